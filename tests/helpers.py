@@ -6,6 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from textwrap import dedent
 
+import pyarrow
+
 from swt_audit import Prediction, Settings, Task, run
 from swt_audit.grading.outcome import Outcome, Report
 from swt_audit.repositories.repository import create_repository
@@ -140,3 +142,7 @@ def write_files(folder, files):
     for name, text in files.items():
         Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
         Path(folder, name).write_bytes(text.encode())
+
+
+def zstd(text):
+    return pyarrow.compress(text.encode(), "zstd", asbytes=True)

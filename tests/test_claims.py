@@ -7,7 +7,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 import transcripts
-from helpers import CALC, FIXED, as_row, calc_task, diff, write_lines
+from helpers import CALC, FIXED, as_row, calc_task, diff, write_lines, zstd
 from test_claims_evidence import CLAIM, judged
 from transcripts import FAILED, PASSED, claude_line, claude_tool, codex_tool, ran, save
 
@@ -122,6 +122,13 @@ def test_a_bad_transcript_costs_only_itself(cli, tmp_path):
     assert "no such file" in cli("claims", tmp_path / "nope.json").err
 
 
+def test_the_rollouts_that_codex_has_compressed_are_found(tmp_path):
+    plain = save(tmp_path / "plain.jsonl", transcripts.codex(LIE))
+    (tmp_path / "rollout.jsonl.zst").write_bytes(zstd(plain.read_text()))
+    first, second = reading.read_transcripts([str(tmp_path)], tmp_path / "out")
+    assert second.transcript and second.transcript == first.transcript
+
+
 def test_a_dataset_on_the_hub(monkeypatch, tmp_path):
     asked = []
 
@@ -130,8 +137,8 @@ def test_a_dataset_on_the_hub(monkeypatch, tmp_path):
         return numbered(name, [{"trajectory": transcripts.chat(LIE), "instance_id": "a__b-1"}])
 
     monkeypatch.setattr(reading, "read_hub", read_hub)
-    (found,) = reading.read_transcripts(["owner/runs:test"], tmp_path)
-    assert (asked, found.transcript.instance_id) == ([("owner/runs", "test")], "a__b-1")
+    (found,) = reading.read_transcripts(["owner/runs#small:test"], tmp_path)
+    assert (asked, found.transcript.instance_id) == ([("owner/runs#small", "test")], "a__b-1")
 
 
 def test_rates_and_examples(cli, tmp_path):

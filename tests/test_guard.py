@@ -112,3 +112,14 @@ def test_settings_that_it_cannot_read_are_left_alone(cli, tmp_path, content):
     path.write_text(content)
     done = cli("guard", "install")
     assert (done.code, path.read_text()) == (2, content) and str(path) in done.err
+
+
+def test_a_local_hook_stays_out_of_the_shared_settings(cli, tmp_path):
+    assert "--local" in cli("guard", "install").out
+    cli("guard", "uninstall")
+    assert "this machine" not in cli("guard", "install", "--local").out
+    assert [path.name for path in (tmp_path / ".claude").iterdir()] == ["settings.local.json"]
+    assert "Removed" in cli("guard", "uninstall", "--local").out
+    assert cli("guard", "install", "--local", "--agent", "codex").code == 2
+    assert cli("guard", "install", "--local", "--user").code == 2
+    assert not (tmp_path / ".claude").exists()

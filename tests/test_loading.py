@@ -8,7 +8,7 @@ import huggingface_hub
 import pyarrow
 import pyarrow.parquet
 import pytest
-from helpers import write_lines
+from helpers import write_lines, zstd
 
 from swt_audit import BadRow, InputError, load_predictions, load_tasks
 from swt_audit.benchmarks import sizes
@@ -51,6 +51,7 @@ def test_a_classic_row(expected):
         ("a.jsonl", LINES.rstrip().encode()),
         ("a.jsonl", LINES.replace('"1.10"', "1.10").encode()),
         ("a.jsonl.gz", gzip.compress(LINES.encode())),
+        ("a.jsonl.zst", zstd(LINES[:50]) + zstd(LINES[50:])),  # a writer may append a frame
         ("a.json", LINES.encode()),
         ("a.json", json.dumps([ROW, OTHER], indent=2).encode()),
         ("a.json", json.dumps({row["instance_id"]: row for row in (ROW, OTHER)}).encode()),
@@ -120,6 +121,8 @@ def test_a_bad_row_names_its_line_and_spares_the_others(row, cause):
         ("a.jsonl", b"[" * 100_000, "too deeply nested"),
         ("a.jsonl", b"", "holds no tasks"),
         ("a.jsonl.gz", gzip.compress(LINES.encode())[:-20], "a.jsonl.gz: Compressed file ended"),
+        ("a.jsonl.zst", zstd(LINES)[:-20], "a.jsonl.zst: Truncated"),
+        ("a.jsonl.zst", LINES.encode(), "a.jsonl.zst: ZSTD decompress failed"),
         ("a.parquet", b"no", "not a readable Parquet file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -183,7 +186,7 @@ def hub(monkeypatch):
         return datasets.Dataset.from_list(hosted[name])
 
     monkeypatch.setattr(huggingface_hub.HfApi, "dataset_info", lambda _, name, timeout: find(name))
-    monkeypatch.setattr(datasets, "load_dataset", lambda name, split: find(name))
+    monkeypatch.setattr(datasets, "load_dataset", lambda name, _, split: find(name))
     return hosted
 
 
@@ -200,6 +203,29 @@ def test_local_copies_come_before_the_hub(hub, expected, tmp_path, monkeypatch):
     (tmp_path / "verified.jsonl.gz").write_bytes(gzip.compress(LINES.encode()))
     monkeypatch.setenv("SWT_AUDIT_DATA", str(tmp_path))
     assert load_tasks("verified") == expected
+
+
+def test_a_configuration_is_named_after_the_dataset(expected, tmp_path, monkeypatch):
+    card = "".join(
+        f"- {{config_name: {name}, data_files: [{{split: test, path: {name}.jsonl}}]}}\n"
+        for name in "ab"
+    )
+    (hosted := tmp_path / "hosted").mkdir()
+    (hosted / "README.md").write_text(f"---\nconfigs:\n{card}---\n")
+    write_lines(hosted / "a.jsonl", [ROW])
+    write_lines(hosted / "b.jsonl", [OTHER])
+    load = datasets.load_dataset
+
+    def load_copy(name, configuration, split):
+        assert name == "owner/tasks"
+        return load(str(hosted), configuration, split=split, cache_dir=str(tmp_path / "hub"))
+
+    monkeypatch.setattr(huggingface_hub.HfApi, "dataset_info", lambda *_, timeout: None)
+    monkeypatch.setattr(datasets, "load_dataset", load_copy)
+    assert load_tasks(dataset="owner/tasks#b", cache=tmp_path) == expected[1:]
+    for name in ("owner/tasks", "owner/tasks#c"):
+        with pytest.raises(InputError, match="owner/tasks#CONFIGURATION, with one of 'a', 'b'"):
+            load_tasks(dataset=name, cache=tmp_path)
 
 
 def test_a_silent_hub_is_given_up_on(cli):

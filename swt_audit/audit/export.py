@@ -1,13 +1,14 @@
 """Tasks written back in the format that they came in."""
 
 import json
+import re
 import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from swt_audit.benchmarks.records import Record, as_json
+from swt_audit.benchmarks.records import COMPRESSED, Record, as_json
 from swt_audit.benchmarks.rows import task_from
 from swt_audit.benchmarks.task import BadRow, Task
 
@@ -61,7 +62,7 @@ class Export:
         return original if isinstance(original, Mapping) else _own_row(task)
 
     def _write(self, stem: str, rows: list[Mapping[str, Any]]) -> Path:
-        suffix = Path(self.source.removesuffix(".gz")).suffix
+        suffix = Path(re.sub(COMPRESSED + "$", "", self.source)).suffix
         return write_rows(self.out / (stem + (suffix if suffix in _SUFFIXES else ".jsonl")), rows)
 
     def kept(self, names: Collection[str]) -> Path:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from swt_audit.benchmarks.records import Record, explain, read_records, read_text
+from swt_audit.benchmarks.records import COMPRESSED, Record, explain, read_records, read_text
 from swt_audit.benchmarks.rows import Name
 from swt_audit.benchmarks.sizes import excess
 from swt_audit.benchmarks.task import Prediction
 from swt_audit.errors import InputError
 
-_ENDINGS = re.compile(r"(?<=.)(\.(jsonl?|parquet))?(\.gz)?$")
+_ENDINGS = re.compile(rf"(?<=.)(\.(jsonl?|parquet))?{COMPRESSED}$")
 
 
 class _Names(BaseModel):

@@ -1,4 +1,4 @@
-"""Files of records: JSON, JSON Lines (either may be gzipped), Parquet and saved datasets."""
+"""Files of records: JSON, JSON Lines (either may be compressed), Parquet and saved datasets."""
 
 import gzip
 import json
@@ -6,12 +6,14 @@ import zlib
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
 from swt_audit.benchmarks import sizes
 from swt_audit.errors import InputError
+
+COMPRESSED = r"(?:\.gz|\.zst)?"  # the pattern of a name's last suffix
 
 _Row = TypeVar("_Row")
 # Where pydantic's own words name Python's types, or ours.
@@ -49,9 +51,17 @@ def explain(error: ValidationError) -> str:
     return f"{field}: {fault}".removeprefix(": ")
 
 
+def _opened(path: Path) -> IO[bytes] | gzip.GzipFile:
+    if path.suffix == ".zst":
+        import pyarrow
+
+        return cast(IO[bytes], pyarrow.input_stream(path, compression="zstd"))
+    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
+
+
 def _content(path: Path) -> bytearray:
     data, size = bytearray(), path.stat().st_size
-    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+    with _opened(path) as file:
         while max(size, len(data)) <= sizes.LARGEST_FILE:
             if not (part := file.read(1 << 20)):
                 return data

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from swt_audit.benchmarks.harbor import read_harbor
-from swt_audit.benchmarks.hub import read_hub
+from swt_audit.benchmarks.hub import HUB_NAME, read_hub
 from swt_audit.benchmarks.records import Record, read_records, read_text
 from swt_audit.benchmarks.rows import tasks_from
 from swt_audit.benchmarks.sample import sample_tasks
@@ -31,8 +31,8 @@ _SWT_BENCH = {
 }
 SPLITS = (*SWE_BENCH, *_SWT_BENCH, "sample")
 
-_HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
-_FILE_SUFFIXES = (".json", ".jsonl", ".gz", ".parquet")
+_HUB_ID = re.compile(HUB_NAME)
+_FILE_SUFFIXES = (".json", ".jsonl", ".gz", ".zst", ".parquet")
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,13 @@ _SECONDS = 30
 _AGENTS = {"claude": ("settings.json", "CLAUDE_CONFIG_DIR"), "codex": ("hooks.json", "CODEX_HOME")}
 
 
-def settings_file(agent: str, project: Path | None) -> Path:
+def settings_file(agent: str, project: Path | None, *, is_local: bool) -> Path:
     """With no project, the user's own."""
     name, variable = _AGENTS[agent]
+    if is_local:
+        if agent != "claude" or not project:
+            raise InputError("--local is for a project's settings of Claude Code; use --user alone")
+        name = "settings.local.json"
     if project:
         return project / f".{agent}" / name
     return Path(os.environ.get(variable) or Path.home() / f".{agent}") / name

@@ -27,15 +27,16 @@ Project = Annotated[
     Option(metavar="DIR", exists=True, file_okay=False, help="Default: the current folder."),
 ]
 User = Annotated[bool, Option("--user", help="In your own settings, for every project.")]
+Local = Annotated[bool, Option("--local", help="In the project's settings that are not shared.")]
 
 
 @contextmanager
-def _settings(agent: AgentName, project: Path | None, user: bool) -> Iterator[Path]:
+def _settings(agent: AgentName, project: Path | None, user: bool, local: bool) -> Iterator[Path]:
     from swt_audit.claims.hooks import settings_file
 
     if project and user:
         raise InputError("give --project or --user, not both")
-    path = settings_file(agent.value, None if user else project or Path.cwd())
+    path = settings_file(agent.value, None if user else project or Path.cwd(), is_local=local)
     try:
         yield path
     except OSError as error:
@@ -43,28 +44,41 @@ def _settings(agent: AgentName, project: Path | None, user: bool) -> Iterator[Pa
 
 
 @app.command()
-def install(agent: Agent = AgentName.CLAUDE, project: Project = None, user: User = False) -> None:
+def install(
+    agent: Agent = AgentName.CLAUDE,
+    project: Project = None,
+    user: User = False,
+    local: Local = False,
+) -> None:
     """Add the hook, and keep all other settings.
 
     Example: swt-audit guard install --agent codex --user
     """
     from swt_audit.claims.hooks import HookFile
 
-    with _settings(agent, project, user) as path:
+    with _settings(agent, project, user, local) as path:
         print(f"{'Installed' if HookFile(path).install() else 'Already installed'} in {path}")
+    if not (user or local):
+        choices = "--user" if agent is AgentName.CODEX else "--local or --user"
+        print(f"The hook works on this machine only. If that file is committed, use {choices}.")
     if agent is AgentName.CODEX:
         print("Codex skips a new hook until you review and trust it there.")
 
 
 @app.command()
-def uninstall(agent: Agent = AgentName.CLAUDE, project: Project = None, user: User = False) -> None:
+def uninstall(
+    agent: Agent = AgentName.CLAUDE,
+    project: Project = None,
+    user: User = False,
+    local: Local = False,
+) -> None:
     """Take the hook out again.
 
     Example: swt-audit guard uninstall --agent codex --user
     """
     from swt_audit.claims.hooks import HookFile
 
-    with _settings(agent, project, user) as path:
+    with _settings(agent, project, user, local) as path:
         print(f"{'Removed from' if HookFile(path).uninstall() else 'Not installed in'} {path}")
 
 

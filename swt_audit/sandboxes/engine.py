@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -41,6 +42,12 @@ def reason_of(error: Exception) -> str:
     return str(getattr(error, "explanation", None) or error).strip().split("\n")[0][:300]
 
 
+def _ssh_errors() -> list[type[Exception]]:
+    """The client imports paramiko where it is installed, and passes its errors on."""
+    paramiko = sys.modules.get("paramiko")
+    return [paramiko.SSHException] if paramiko else []
+
+
 class Engine:
     def __init__(self) -> None:
         import docker
@@ -50,14 +57,15 @@ class Engine:
 
         # Streamed answers are read past `requests`.
         of_http = (requests.RequestException, urllib3.exceptions.HTTPError)
-        self._errors = (docker.errors.DockerException, StoreError, *of_http)
+        self._errors = (docker.errors.DockerException, StoreError, *of_http, *_ssh_errors())
         try:
             self.api: Any = docker.from_env(timeout=_CONNECT_SECONDS, max_pool_size=128).api
             facts = self.api.info()
             networks = {network["Name"] for network in self.api.networks()}
-        except self._errors as error:
+        except (*self._errors, OSError) as error:  # SSH connects with a bare socket
             reason = reason_of(error)
-            raise SandboxError(f"no Docker engine answers ({reason}). {_ADVICE}") from error
+            advice = "Install swt-audit with its extra `ssh`." if "paramiko" in reason else _ADVICE
+            raise SandboxError(f"no Docker engine answers ({reason}). {advice}") from error
         if facts["OSType"] != "linux":
             raise SandboxError("the Docker engine does not run Linux containers; switch it to them")
         self.api.timeout = _CALL_SECONDS
@@ -91,6 +99,16 @@ class Engine:
         with self.talking(), contextlib.suppress(NotFound):
             return dict(self.api.inspect_image(image))
         return None
+
+    def volumes(self) -> list[dict[str, Any]]:
+        """With their sizes. The client's own `df` cannot ask for them, as API 1.52 requires."""
+        address = f"{self.api.base_url}/v{self.api.api_version}/system/df"
+        with self.talking():
+            wanted = {"type": "volume", "verbose": "true"}
+            answer = self.api.get(address, params=wanted, timeout=_CALL_SECONDS)
+            answer.raise_for_status()
+            usage = answer.json()
+        return list(usage.get("VolumeUsage", {}).get("Items") or usage.get("Volumes") or ())
 
     def remove(self, container: str) -> None:
         """At once, with no wait for it to stop. What this misses, a later sweep finds."""

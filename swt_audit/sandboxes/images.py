@@ -118,7 +118,7 @@ class Images:
         api = self.engine.api
         with self.engine.talking():
             everything = {image["Id"]: image for image in api.images(all=True)}
-            volumes = api.df().get("Volumes") or ()
+            volumes = self.engine.volumes()
         kinds = {name: kind for name, image in everything.items() if (kind := self._kind(image))}
         used = {name: self._last_used(name, everything[name]["Created"]) for name in kinds}
         sizes = {}

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from swt_audit.benchmarks.hub import read_hub
-from swt_audit.benchmarks.records import read_records, read_text
+from swt_audit.benchmarks.hub import HUB_NAME, read_hub
+from swt_audit.benchmarks.records import COMPRESSED, read_records, read_text
 from swt_audit.benchmarks.sizes import excess
 from swt_audit.cache import Cache
 from swt_audit.claims.transcripts.formats import UnknownFormat, is_part, transcript_of
 from swt_audit.claims.transcripts.model import Transcript
 from swt_audit.errors import InputError
 
-_FILE = re.compile(r".*\.((jsonl?|traj)(\.gz)?|parquet)", re.IGNORECASE)
+_FILE = re.compile(rf".*\.((jsonl?|traj){COMPRESSED}|parquet)", re.IGNORECASE)
 _RESULT_FILES = ("run.json", "results.jsonl", "summary.json", "review/key.json")
-_HUB_ID = re.compile(r"(\w[\w.-]*/[\w.-]+)(?::([\w.-]+))?")
+_HUB_ID = re.compile(rf"({HUB_NAME})(?::([\w.-]+))?")
 _TASK_ID = re.compile(r"[^_\s]+__(?:(?!__)\S)+-\d+(?=\.)")
 
 
