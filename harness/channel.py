@@ -4,19 +4,22 @@ import atexit
 import gc
 import json
 import os
+import time
 import traceback
-from typing import Any
+from typing import Any, Optional
 
 MESSAGE_LIMIT = 1500
 
 # Bound now, because tests replace these with mocks.
 _write, _getpid, _encode = os.write, os.getpid, json.JSONEncoder().encode
+_now = time.monotonic
 
 
 class Channel:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         self.owner = _getpid()
+        self.last_result: Optional[float] = None
 
     @classmethod
     def inherited(cls) -> "Channel":
@@ -35,6 +38,9 @@ class Channel:
 
     def result(self, test: str, status: str, phase: str, message: str = "", **extra: Any) -> None:
         message = message[-MESSAGE_LIMIT:]
+        before, self.last_result = self.last_result, _now()
+        if before is not None:  # the first test's time cannot be told from the runner's start
+            extra["seconds"] = round(self.last_result - before, 3)
         self.send("result", id=test, status=status, phase=phase, message=message, **extra)
 
 

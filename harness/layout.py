@@ -7,6 +7,7 @@ ROOT = os.path.abspath(os.path.join(__file__, "..", "..", "..", ".."))
 TREE = os.environ.get("SWT_AUDIT_TREE") or os.path.join(ROOT, "testbed")
 PROJECT = os.path.join(ROOT, "opt", "project")
 INPUT = os.path.join(ROOT, "opt", "input")
+CHOSEN = os.path.join(INPUT, "chosen.json")  # there if only some tests are to run
 OUTPUT = os.path.join(ROOT, "opt", "output")
 STATE = os.path.join(ROOT, "opt", "state")
 LINE_PLAN = os.path.join(STATE, "lines.plan")

@@ -8,6 +8,7 @@ from typing import Any, Iterator, List
 
 from . import layout
 from .channel import Channel
+from .chosen import chosen_tests
 
 # Workers of pytest-xdist load this plugin too, but only their controller has the channel.
 _channel = Channel.inherited() if "SWT_AUDIT_CHANNEL" in os.environ else None
@@ -38,6 +39,12 @@ def _status(report: Any) -> str:
 
 def pytest_configure(config: Any) -> None:
     _configs.append(config)
+
+
+def pytest_collection_modifyitems(items: List[Any]) -> None:
+    chosen = chosen_tests()
+    if chosen is not None:
+        items[:] = [item for item in items if _id(item) in chosen]
 
 
 def pytest_collection_finish(session: Any) -> None:

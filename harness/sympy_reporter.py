@@ -5,6 +5,7 @@ from typing import Any
 
 from . import layout
 from .channel import Channel, describe
+from .chosen import chosen_tests
 from .import_hooks import after_import
 
 _STATUSES = {
@@ -58,7 +59,7 @@ class _Listener:
 
 
 def install() -> None:
-    channel = Channel.inherited()
+    channel, chosen = Channel.inherited(), chosen_tests()
     controls = None
     if "SWT_AUDIT_CONTROL" in os.environ:
         from .controls import Controls
@@ -79,6 +80,8 @@ def install() -> None:
                 serve_sympy(channel, self, _file_id)
             listener = _Listener(channel)
             listener.attach(self._reporter)
+            if chosen is not None:
+                self.matches = lambda test: listener.file + "::" + test.__name__ in chosen
             run_file = self.test_file
 
             def test_file(filename: str, *args: Any, **kwargs: Any) -> Any:

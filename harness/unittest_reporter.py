@@ -7,6 +7,7 @@ from typing import Any, Callable, Dict, Set
 
 from . import layout
 from .channel import Channel, describe
+from .chosen import chosen_tests
 from .import_hooks import after_import
 
 _FIXTURE = re.compile(r"(setUp|tearDown)(?:Class|Module) \((.+)\)")
@@ -87,8 +88,20 @@ def _reverse(suite: Any) -> None:
         suite._tests = parts
 
 
+def _narrow(suite: Any, chosen: Set[str]) -> None:
+    """A file that cannot be imported stays, to say why its tests did not run."""
+    parts = getattr(suite, "_tests", [])
+    for part in parts:
+        _narrow(part, chosen)
+    parts[:] = [
+        part
+        for part in parts
+        if not hasattr(part, "id") or part.id() in chosen or part.id().startswith(_IMPORT_FAILURE)
+    ]
+
+
 def install() -> None:
-    channel = Channel.inherited()
+    channel, chosen = Channel.inherited(), chosen_tests()
     controls = None
     if "SWT_AUDIT_CONTROL" in os.environ:
         from .controls import Controls
@@ -107,6 +120,8 @@ def install() -> None:
                 from .forked_runners import serve_unittest
 
                 serve_unittest(channel, suite, result, lambda chosen: run(self, chosen))
+            if chosen is not None:
+                _narrow(suite, chosen)
             if os.environ.pop("SWT_AUDIT_REVERSE", None):
                 _reverse(suite)
             listener = _Listener(channel)

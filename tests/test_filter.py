@@ -4,12 +4,26 @@ import json
 from pathlib import Path
 
 import pytest
-from helpers import CALC, CLAMP_TEST, FIXED, as_row, calc_task, diff, repository, write_lines
+from helpers import (
+    CALC,
+    CLAMP_TEST,
+    FIXED,
+    SYMPY_SCRIPT,
+    as_row,
+    calc_task,
+    diff,
+    repository,
+    write_lines,
+)
 
-from swt_audit import load_predictions
+from swt_audit import Prediction, Settings, load_predictions
+from swt_audit.benchmarks.issues import live_issue
 from swt_audit.benchmarks.rows import IssueRow
 from swt_audit.cache import Cache
 from swt_audit.execution.store import Store
+from swt_audit.selection import regressions
+from swt_audit.selection.candidates import Candidate
+from swt_audit.selection.filtering import Filter
 
 OWN = CALC["tests/test_calc.py"]
 NEW_TEST = diff(CALC, {"tests/test_new.py": "import calc\n" + CLAMP_TEST})
@@ -168,3 +182,26 @@ def test_tasks_with_no_tests_or_no_fixes_are_reported(cli, tmp_path):
     again = cli("filter", "--dataset", dataset, "--fixes", "out/best.jsonl", "--out", "out")
     assert (again.code, "would replace" in again.err) == (2, True)
     assert len(load_predictions("out/best.jsonl")) == 1
+
+
+@pytest.mark.parametrize("runner", ["pytest", "unittest", "sympy"])
+def test_the_slowest_of_the_repositorys_tests_are_not_run_with_each_fix(
+    tmp_path, monkeypatch, runner
+):
+    monkeypatch.setattr(regressions, "_SECONDS", 1.9)
+    head, indent, arguments = "import calc, time\n", "", ""
+    if runner == "unittest":
+        head += "import unittest\nclass Calc(unittest.TestCase):\n"
+        indent, arguments = "    ", "self"
+    # Were the slow one run with the fix, it would end the run before the last.
+    bodies = {"a": "pass", "b": "time.sleep(2); calc.double(1) == 2 or __import__('os')._exit(1)"}
+    bodies |= {"c": "assert calc.double(1) == 2", "d": "pass"}
+    tests = "".join(f"{indent}def test_{n}({arguments}): {body}\n" for n, body in bodies.items())
+    files = {"calc.py": CALC["calc.py"], "tests/__init__.py": ""}
+    files[f"{'sympy/' * (runner == 'sympy')}tests/test_calc.py"] = head + tests
+    if runner == "sympy":
+        files |= {"bin/test": SYMPY_SCRIPT, "requirements.txt": "sympy==1.12\n"}
+    issue = live_issue(repository(tmp_path / "calc", files), "main", set())
+    fix = Prediction(instance_id=issue.instance_id, model="m", patch=FIXES["harmful"])
+    (contest,) = Filter([issue], [Candidate(fix, Path(), 1)], [], Settings()).contests(str)
+    assert [test[-6:] for test in contest.matrix.fixes[0].broken] == ["test_c"]

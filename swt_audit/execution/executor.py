@@ -141,6 +141,7 @@ class Executor:
     ) -> Completed:
         rebuild = _needs_rebuild(trial)
         inputs = {"trial.json": json.dumps(_specification(trial, build, rebuild=rebuild) | extra)}
+        inputs |= {"chosen.json": json.dumps(trial.chosen)} if trial.chosen else {}
         mounts = (rebuild and build.rebuild_mounts) or build.mounts
         return self._in_sandbox(trial, build, build.harness("trial"), mounts, inputs | files)
 

@@ -36,11 +36,16 @@ class Trial:
     repeat: int = 0  # tells apart runs that are otherwise the same
     variables: Mapping[str, str] = field(default_factory=dict)  # for the tests, and not the build
     takes_notes: bool = False
+    chosen: Sequence[str] = ()  # the ids of the files' tests to run; none means all
     is_optional: bool = False  # no verdict rests on it, so a timeout is not worth a retry
 
     def _unusual(self) -> dict[str, object]:
         parts: dict[str, object] = {"controls": self.has_controls, "repeat": self.repeat}
-        parts |= {"variables": self.variables, "notes": self.takes_notes}
+        parts |= {
+            "variables": self.variables,
+            "notes": self.takes_notes,
+            "chosen": list(self.chosen),
+        }
         if verifier := self.verifier:
             parts["verifier"] = verifier_content(replace(verifier, solution=None))
         return {name: part for name, part in parts.items() if part}

@@ -38,6 +38,7 @@ class Report(BaseModel):
     message: str = ""
     title: str = ""  # the first line of a unittest test's docstring
     subtest: bool = False
+    seconds: float = 0  # since the result before it
     aliases: tuple[str, ...] = ()  # other spellings, for a test from a report file
 
 
