@@ -1,6 +1,7 @@
 """The Docker backend, against a real engine."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -11,9 +12,10 @@ from pathlib import Path
 import pytest
 from docker.errors import APIError
 from helpers import CALC, FIXED, as_row, calc_task, diff, grade, write_lines
+from ssh_server import ssh_to
 
 from images import image_with
-from swt_audit import SandboxError, Settings, Status, disk, load_tasks, run
+from swt_audit import Prediction, SandboxError, Settings, Status, disk, load_tasks, run
 from swt_audit.backends import choice
 from swt_audit.cache import Item
 from swt_audit.resources import SAMPLE
@@ -48,6 +50,22 @@ def test_both_backends_give_the_same_rows(docker, mode):
     expected = rows("local")
     assert rows("docker") == expected
     assert {row["resolved"] for row in expected} == {True, False}
+
+
+def test_an_engine_behind_ssh(in_image, tmp_path, monkeypatch):
+    patches = [FIXED + f"# {number}\n" for number in range(6)] + [CALC["calc.py"] + "# no\n"]
+    fixes = [
+        Prediction(
+            instance_id=in_image.instance_id, model=str(n), patch=diff(CALC, {"calc.py": text})
+        )
+        for n, text in enumerate(patches)
+    ]
+    with ssh_to(os.environ["DOCKER_HOST"].removeprefix("unix://"), tmp_path / "home") as address:
+        monkeypatch.setenv("HOME", str(tmp_path / "home"))
+        monkeypatch.delenv("SSH_AUTH_SOCK", raising=False)
+        monkeypatch.setenv("DOCKER_HOST", address)
+        finished = run([in_image], fixes=fixes, settings=Settings(backend="docker", jobs=4))
+    assert [result.resolved for result in finished.results] == [True] * 6 + [False]
 
 
 def test_a_task_runs_in_its_own_image_and_on_that_images_tree(in_image):

@@ -57,12 +57,15 @@ class Engine:
 
         # Streamed answers are read past `requests`.
         of_http = (requests.RequestException, urllib3.exceptions.HTTPError)
-        self._errors = (docker.errors.DockerException, StoreError, *of_http, *_ssh_errors())
+        of_client = (docker.errors.DockerException, StoreError)
+        self._errors: tuple[type[Exception], ...] = (*of_client, *of_http, *_ssh_errors())
+        # SSH connects with a bare socket.
+        unanswered: tuple[type[Exception], ...] = (*self._errors, OSError)
         try:
             self.api: Any = docker.from_env(timeout=_CONNECT_SECONDS, max_pool_size=128).api
             facts = self.api.info()
             networks = {network["Name"] for network in self.api.networks()}
-        except (*self._errors, OSError) as error:  # SSH connects with a bare socket
+        except unanswered as error:
             reason = reason_of(error)
             advice = "Install swt-audit with its extra `ssh`." if "paramiko" in reason else _ADVICE
             raise SandboxError(f"no Docker engine answers ({reason}). {advice}") from error
