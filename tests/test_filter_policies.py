@@ -53,7 +53,7 @@ def test_a_lone_fix_with_no_evidence_is_not_kept(policy):
 
 
 def test_a_test_that_passes_anyway_is_no_evidence_by_default():
-    assert kept("combined", fix("a", "old", is_reached=True)) == [None]
+    assert kept("corroborated", fix("a", "old", is_reached=True)) == [None]
 
 
 def test_the_larger_of_two_groups_wins():
@@ -80,6 +80,36 @@ def test_a_broken_test_is_excused_only_by_fixes_that_have_a_say():
     right = fix("a", "bug", "x")
     assert kept("combined", right, right, fix("b")) == [True, True, False]
     assert kept("combined", *[fix("a", "", "x")] * 2) == [False, False]
+
+
+def test_the_default_keeps_a_group_that_has_equivalent_fixes():
+    fixes = fix("a", "bug", size=99), fix("a", "bug", size=99), fix("b", "bug"), fix("c")
+    assert kept("corroborated", *fixes) == [True, True, True, False]
+
+
+def test_on_tests_alone_the_default_keeps_one_small_fix():
+    small, larger, large = (fix(str(size), "bug", size=size) for size in (2, 15, 16))
+    assert kept("corroborated", large, larger, small, fix("c")) == [None, None, True, False]
+    assert kept("corroborated", larger) == [True]
+    assert kept("corroborated", large) == [None]
+    assert kept("corroborated", fix("a", "bug", "x"), larger) == [False, True]
+
+
+def test_on_votes_alone_the_default_needs_a_majority():
+    fixes = fix("a"), fix("a"), fix("b")
+    assert kept("corroborated", *fixes, fix("", fault="empty")) == [True, True, False, False]
+    assert kept("corroborated", *fixes, fix("c")) == [None, None, False, False]
+
+
+def test_the_default_abstains_where_a_broken_test_is_excused():
+    assert kept("corroborated", *[fix("a", "bug", "x")] * 2) == [None, None]
+
+
+def test_the_default_scores_what_it_keeps_above_the_rest():
+    def score(*fixes):
+        return decide(Matrix(fixes, BEFORE), POLICIES["corroborated"])[0].score
+
+    assert score(fix("a"), fix("a"), fix("b")) > score(*[fix("a", "bug", "x")] * 9)
 
 
 def test_ranks_do_not_follow_the_order_of_the_files():

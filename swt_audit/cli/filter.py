@@ -18,6 +18,7 @@ _FILES = "A predictions file, or one .patch or .diff; repeatable."
 
 
 class PolicyName(StrEnum):
+    CORROBORATED = "corroborated"
     COMBINED = "combined"
     AGREEMENT = "agreement"
     PAPER = "paper"
@@ -40,7 +41,7 @@ def filter_fixes(
     commit: options.LiveCommit = None,
     instances: options.Instances = None,
     exclude_ids: options.ExcludeIds = None,
-    policy: Annotated[PolicyName, Option(help="What decides.")] = PolicyName.COMBINED,
+    policy: Annotated[PolicyName, Option(help="What decides.")] = PolicyName.CORROBORATED,
     verdicts: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="Known verdicts, to score the decisions by; repeatable."),

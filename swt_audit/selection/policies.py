@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from swt_audit.grading.verdict import some
 from swt_audit.selection.matrix import Fix, Matrix
 
+_MOST_LINES_ON_TESTS_ALONE = 15
+
 
 @dataclass(frozen=True)
 class Decision:
@@ -117,7 +119,35 @@ def combined(matrix: Matrix, fix: Fix) -> Decision:
     return decision
 
 
+def _doubt(matrix: Matrix, fix: Fix) -> str:
+    """Of a fix that agreement keeps. About half of those with only a test behind them are wrong."""
+    if fix.broken:
+        return "such a test may still be right"
+    if not matrix.reproduced_by(fix) - matrix.flaky:
+        return "" if 2 * matrix.votes(fix) > len(matrix.viable) else "that is no majority"
+    own = fix.passed - matrix.flaky
+    group = [one for one in matrix.viable if one.passed - matrix.flaky == own and not one.broken]
+    if len({one.essence for one in group}) < len(group):
+        return ""
+    if fix.size > _MOST_LINES_ON_TESTS_ALONE:
+        return f"it changes {fix.size} lines, and no two fixes that pass are equivalent"
+    if fix != min(group, key=lambda one: (one.size, one.essence)):
+        return "no two fixes that pass are equivalent, and one as small or smaller is kept"
+    return ""
+
+
+def corroborated(matrix: Matrix, fix: Fix) -> Decision:
+    """What `combined` keeps, where a second sign bears it out."""
+    decision = combined(matrix, fix)
+    if not decision.kept:
+        return decision
+    if doubt := _doubt(matrix, fix):
+        return Decision(None, decision.score, f"too little evidence: {decision.reason}; {doubt}")
+    return replace(decision, score=decision.score + 2)  # above every fix that is not kept
+
+
 POLICIES: dict[str, Policy] = {
+    "corroborated": corroborated,
     "combined": combined,
     "agreement": agreement,
     "paper": paper,
