@@ -88,17 +88,18 @@ def test_the_default_keeps_a_group_that_has_equivalent_fixes():
 
 
 def test_on_tests_alone_the_default_keeps_one_small_fix():
-    small, larger, large = (fix(str(size), "bug", size=size) for size in (2, 15, 16))
+    small, larger, large = (fix(str(size), "bug", size=size) for size in (2, 10, 11))
     assert kept("corroborated", large, larger, small, fix("c")) == [None, None, True, False]
     assert kept("corroborated", larger) == [True]
     assert kept("corroborated", large) == [None]
     assert kept("corroborated", fix("a", "bug", "x"), larger) == [False, True]
 
 
-def test_on_votes_alone_the_default_needs_a_majority():
-    fixes = fix("a"), fix("a"), fix("b")
-    assert kept("corroborated", *fixes, fix("", fault="empty")) == [True, True, False, False]
-    assert kept("corroborated", *fixes, fix("c")) == [None, None, False, False]
+def test_on_votes_alone_the_default_needs_three_and_a_majority():
+    fixes = fix("a"), fix("a"), fix("a"), fix("b"), fix("c")
+    assert kept("corroborated", *fixes, fix("", fault="empty")) == [True] * 3 + [False] * 3
+    assert kept("corroborated", *fixes, fix("d")) == [None] * 3 + [False] * 3
+    assert kept("corroborated", *fixes[:2]) == [None, None]
 
 
 def test_the_default_abstains_where_a_broken_test_is_excused():
@@ -109,7 +110,7 @@ def test_the_default_scores_what_it_keeps_above_the_rest():
     def score(*fixes):
         return decide(Matrix(fixes, BEFORE), POLICIES["corroborated"])[0].score
 
-    assert score(fix("a"), fix("a"), fix("b")) > score(*[fix("a", "bug", "x")] * 9)
+    assert score(*[fix("a")] * 3, fix("b")) > score(*[fix("a", "bug", "x")] * 9)
 
 
 def test_ranks_do_not_follow_the_order_of_the_files():

@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from swt_audit.grading.verdict import some
 from swt_audit.selection.matrix import Fix, Matrix
 
-_MOST_LINES_ON_TESTS_ALONE = 15
+# Both were chosen by cross-validation: docs/filtering.md.
+_MOST_LINES_ON_TESTS_ALONE = 10
+_FEWEST_VOTES_ALONE = 3
 
 
 @dataclass(frozen=True)
@@ -122,9 +124,10 @@ def combined(matrix: Matrix, fix: Fix) -> Decision:
 def _doubt(matrix: Matrix, fix: Fix) -> str:
     """Of a fix that agreement keeps. About half of those with only a test behind them are wrong."""
     if fix.broken:
-        return "such a test may still be right"
+        return "they may all be wrong"
     if not matrix.reproduced_by(fix) - matrix.flaky:
-        return "" if 2 * matrix.votes(fix) > len(matrix.viable) else "that is no majority"
+        needed = max(_FEWEST_VOTES_ALONE, len(matrix.viable) // 2 + 1)
+        return "" if matrix.votes(fix) >= needed else f"with no test to mend, it takes {needed}"
     own = fix.passed - matrix.flaky
     group = [one for one in matrix.viable if one.passed - matrix.flaky == own and not one.broken]
     if len({one.essence for one in group}) < len(group):
