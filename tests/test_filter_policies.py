@@ -53,7 +53,8 @@ def test_a_lone_fix_with_no_evidence_is_not_kept(policy):
 
 
 def test_a_test_that_passes_anyway_is_no_evidence_by_default():
-    assert kept("corroborated", fix("a", "old", is_reached=True)) == [None]
+    lone = fix("a", "old", is_reached=True)
+    assert kept("corroborated", lone) == kept("combined", lone) == [None]
 
 
 def test_the_larger_of_two_groups_wins():

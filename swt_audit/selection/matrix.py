@@ -34,3 +34,11 @@ class Matrix:
     def reproduced_by(self, fix: Fix) -> frozenset[str]:
         """The generated tests that it turns from failing to passing."""
         return frozenset(test for test in fix.passed if self.before[test] is False)
+
+    def mended_by(self, fix: Fix) -> frozenset[str]:
+        """The same, less the flaky ones."""
+        return self.reproduced_by(fix) - self.flaky
+
+    def group_of(self, fix: Fix) -> frozenset[str]:
+        """Fixes agree when they pass the same tests, flaky ones apart."""
+        return fix.passed - self.flaky

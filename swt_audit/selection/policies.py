@@ -77,10 +77,10 @@ def _agreement_among(matrix: Matrix, fix: Fix, rivals: Sequence[Fix]) -> Decisio
         mended = sum(matrix.before[test] is False for test in group)
         return mended * math.sqrt(size), len(group)
 
-    groups = Counter(one.passed - matrix.flaky for one in rivals)
-    own, best = fix.passed - matrix.flaky, max(groups, key=lambda one: merit(one, groups[one]))
-    mended = matrix.reproduced_by(fix) - matrix.flaky
-    mendable = {test for one in rivals for test in matrix.reproduced_by(one)} - matrix.flaky
+    groups = Counter(matrix.group_of(one) for one in rivals)
+    own, best = matrix.group_of(fix), max(groups, key=lambda one: merit(one, groups[one]))
+    mended = matrix.mended_by(fix)
+    mendable = {test for one in rivals for test in matrix.mended_by(one)}
     score = merit(own, groups[own])[0] / (max(len(mendable), 1) * math.sqrt(len(matrix.viable)))
     score += (matrix.votes(fix) - 1) / len(matrix.viable)
     if merit(own, groups[own]) < merit(best, groups[best]):
@@ -90,7 +90,7 @@ def _agreement_among(matrix: Matrix, fix: Fix, rivals: Sequence[Fix]) -> Decisio
     if mended:
         company = f", like {groups[own] - 1} more" * (groups[own] > 1)
         return Decision(True, score, f"mends {_tests(mended, 'failing')}{company}")
-    leading = [one for one in rivals if len(one.passed - matrix.flaky) == len(own)]
+    leading = [one for one in rivals if len(matrix.group_of(one)) == len(own)]
     by_votes = votes(Matrix(leading), fix)
     if by_votes.kept is not None:
         return Decision(by_votes.kept, score, by_votes.reason)
@@ -103,7 +103,7 @@ def agreement(matrix: Matrix, fix: Fix) -> Decision:
 
 def _outdated(matrix: Matrix) -> frozenset[str]:
     """What several fixes all break was meant to go. One that mends nothing has no say in that."""
-    mending = [one for one in matrix.viable if matrix.reproduced_by(one) - matrix.flaky]
+    mending = [one for one in matrix.viable if matrix.mended_by(one)]
     judges = mending or list({one.essence: one for one in matrix.viable}.values())
     return frozenset.intersection(*(one.broken for one in judges)) if judges[1:] else frozenset()
 
@@ -125,11 +125,11 @@ def _doubt(matrix: Matrix, fix: Fix) -> str:
     """Of a fix that agreement keeps. About half of those with only a test behind them are wrong."""
     if fix.broken:
         return "they may all be wrong"
-    if not matrix.reproduced_by(fix) - matrix.flaky:
+    if not matrix.mended_by(fix):
         needed = max(_FEWEST_VOTES_ALONE, len(matrix.viable) // 2 + 1)
         return "" if matrix.votes(fix) >= needed else f"with no test to mend, it takes {needed}"
-    own = fix.passed - matrix.flaky
-    group = [one for one in matrix.viable if one.passed - matrix.flaky == own and not one.broken]
+    own = matrix.group_of(fix)
+    group = [one for one in matrix.viable if matrix.group_of(one) == own and not one.broken]
     if len({one.essence for one in group}) < len(group):
         return ""
     if fix.size > _MOST_LINES_ON_TESTS_ALONE:
