@@ -1,7 +1,10 @@
 """What one task's fixes did to its tests. No system's name is in it, so no policy can use one."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from swt_audit.lazy import lazy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,13 +26,17 @@ class Matrix:
     error: str | None = None  # why no test could be run
     warnings: Sequence[str] = ()
 
-    @property
-    def viable(self) -> list[Fix]:
+    @lazy
+    def viable(self) -> Sequence[Fix]:
         return [fix for fix in self.fixes if not fix.fault]
+
+    @lazy
+    def _ballots(self) -> Counter[str]:
+        return Counter(fix.essence for fix in self.viable)
 
     def votes(self, fix: Fix) -> int:
         """With its own."""
-        return sum(other.essence == fix.essence for other in self.viable)
+        return self._ballots[fix.essence]
 
     def reproduced_by(self, fix: Fix) -> frozenset[str]:
         """The generated tests that it turns from failing to passing."""
