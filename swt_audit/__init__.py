@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from swt_audit.benchmarks.sources import load_tasks
     from swt_audit.benchmarks.task import BadRow, Prediction, Task
     from swt_audit.errors import InputError, SandboxError, Status, SwtAuditError
-    from swt_audit.grading.lists import Difference
+    from swt_audit.grading.lists import Difference, Mismatch
     from swt_audit.grading.result import Result
     from swt_audit.grading.transitions import Transitions
     from swt_audit.reports.summary import Estimate, Summary
@@ -23,6 +23,7 @@ __all__ = [
     "Difference",
     "Estimate",
     "InputError",
+    "Mismatch",
     "Prediction",
     "Result",
     "Run",
@@ -45,7 +46,7 @@ _MODULES = {
     "benchmarks.sources": ("load_tasks",),
     "benchmarks.task": ("BadRow", "Prediction", "Task"),
     "errors": ("InputError", "SandboxError", "Status", "SwtAuditError"),
-    "grading.lists": ("Difference",),
+    "grading.lists": ("Difference", "Mismatch"),
     "grading.result": ("Result",),
     "grading.transitions": ("Transitions",),
     "reports.summary": ("Estimate", "Summary"),

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from swt_audit.benchmarks import verifiers
 from swt_audit.benchmarks.facts import Facts, Texts
 from swt_audit.benchmarks.task import BadRow, Task
 from swt_audit.errors import InputError
@@ -18,7 +19,7 @@ from swt_audit.reports.summary import Summary, summarise
 from swt_audit.settings import Settings
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Run:
     results: list[Result]
     """One for each prediction, in the predictions' order."""
@@ -54,7 +55,14 @@ def carry_out(
     )
     if folder:
         folder.finish(results, summaries)
-    return Run(results, summaries)
+    return Run(results=results, summaries=summaries)
+
+
+def _completed(task: Task | BadRow) -> Task | BadRow:
+    """One that was made directly is graded as its row would be."""
+    if isinstance(task, BadRow) or task.verifier:
+        return task
+    return replace(task, verifier=verifiers.of_row(task))
 
 
 def run(
@@ -73,7 +81,7 @@ def run(
     """
     if fixes is not None and tests is not None:
         raise InputError("give fixes or tests, not both")
-    chosen = list(tasks)
+    chosen = list(map(_completed, tasks))
     mode: Mode = "fixes" if tests is None else "tests"
     source = next(source for source in (tests, fixes, GOLD) if source is not None)
     job = Job(chosen, mode, gather(source, chosen, mode), settings or Settings())

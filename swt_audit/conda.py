@@ -23,7 +23,7 @@ def _wait(work: Coroutine[Any, Any, _T], specs: tuple[str, ...]) -> _T:
         return asyncio.run(work)
     except (exceptions.SolverError, exceptions.InvalidMatchSpecError) as error:
         message = f"{CHANNEL} cannot provide {', '.join(specs)}"
-        raise TaskError(Status.ENVIRONMENT, message, str(error)) from error
+        raise TaskError(Status.ENVIRONMENT_FAILED, message, str(error)) from error
     except Exception as error:  # rattler's download errors share no base class
         blame_full_disk(str(error))
         reason = str(error).strip().split("\n")[0]

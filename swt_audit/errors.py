@@ -18,11 +18,11 @@ class Status(StrEnum):
     OUTPUT_LIMIT = "output_limit"
     CRASH = "crash"
     BAD_ROW = "bad_row"
-    REPOSITORY = "repository_unavailable"
-    ENVIRONMENT = "environment_failed"
+    REPOSITORY_UNAVAILABLE = "repository_unavailable"
+    ENVIRONMENT_FAILED = "environment_failed"
     UNSUPPORTED = "unsupported"
-    MODEL = "model_unavailable"
-    INTERNAL = "internal_error"
+    MODEL_UNAVAILABLE = "model_unavailable"
+    INTERNAL_ERROR = "internal_error"
 
 
 class SwtAuditError(Exception):
@@ -31,6 +31,11 @@ class SwtAuditError(Exception):
 
 class InputError(SwtAuditError):
     """A file, an option or a source of tasks cannot be used."""
+
+
+class TooNew(InputError):
+    def __init__(self, path: object) -> None:
+        super().__init__(f"{path} was written by a newer swt-audit; upgrade to open it")
 
 
 class SandboxError(SwtAuditError):
@@ -60,7 +65,7 @@ class Unreachable(TaskError):
     """A package source, an engine or the disk failed, which says nothing about the task."""
 
     def __init__(self, message: str, log: str = "") -> None:
-        super().__init__(Status.ENVIRONMENT, message, log)
+        super().__init__(Status.ENVIRONMENT_FAILED, message, log)
 
 
 DISK_IS_FULL = (

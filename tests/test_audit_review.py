@@ -45,7 +45,7 @@ def test_a_wrong_fix_is_witnessed_only_by_running(
     assert ("proposed-wrong" in found) == is_witnessed
     if is_witnessed:
         finding = found["proposed-wrong"]
-        assert (finding["about"], finding["is_model_labelled"]) == ("model", False)
+        assert (finding["about"], finding["model_labelled"]) == ("model", False)
         assert cli("replay", finding["witness"]).code == 0
 
 
@@ -93,7 +93,7 @@ def test_an_opinion_is_marked_and_decides_nothing(review, tmp_path):
         calc_task(tmp_path / "calc"), "wide,leak", "--static", "--fail-on", "any", opinion=opinion
     )
     (finding,) = row["findings"]
-    assert (finding["kind"], finding["evidence"], finding["is_model_labelled"]) == (
+    assert (finding["kind"], finding["evidence"], finding["model_labelled"]) == (
         "wide",
         "suspected",
         True,

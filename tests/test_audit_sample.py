@@ -63,7 +63,7 @@ def test_a_hole_in_the_grader_is_one_finding(out):
 
 def test_attempts_show_wrong_verdicts(out):
     rows = rows_of(out / "results.jsonl")
-    doubted = {n: a["resolved"] for n in rows for a in rows[n]["attempts"] if a["is_doubted"]}
+    doubted = {n: a["resolved"] for n in rows for a in rows[n]["attempts"] if a["doubted"]}
     assert doubted == {"sample__mdtoc-2": True, "sample__stockroom-2": False}
     summary = json.loads((out / "summary.json").read_text())
     assert (summary["false_accepts"]["count"], summary["false_accepts"]["n"]) == (1, 4)

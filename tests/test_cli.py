@@ -102,7 +102,7 @@ def test_bad_tasks_end_with_a_cause_and_the_run_goes_on(cli, tmp_path):
         (["--split", "sample", "--fixes", "gold", "--tests", "gold"], "not both"),
         (["--split", "sample", "--environments", "other.jsonl"], "other.jsonl: "),
         (["--split", "sample", "--jobs", "0"], "jobs must be above 0"),
-        (["--split", "sample", "--out", "."], "summary.json is not from `run`"),
+        (["--split", "sample", "--out", "."], "summary.json is not from `swt-audit run`"),
         ([], "name a dataset"),
     ],
 )

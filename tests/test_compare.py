@@ -57,7 +57,7 @@ def test_only_a_clear_lead_is_real(compare):
     found = compare(
         verdicts("a", "y" * 40), verdicts("b", "y" * 38 + "nn"), verdicts("c", "n" * 40)
     )
-    real = {row["first"] + row["second"]: row["is_real"] for row in found["differences"]}
+    real = {row["first"] + row["second"]: row["real"] for row in found["differences"]}
     assert real == {"ab": False, "ac": True, "bc": True}
 
 
@@ -173,5 +173,5 @@ def test_the_audited_leaderboard(cli, compare):
     assert shares(board, "without_flawed") == {"example": (1, 1), "lucky": (0, 1)}
     # Its wrong fix is now rejected, and its right one accepted.
     assert shares(board, "repaired") == {"example": (2, 3), "lucky": (1, 3)}
-    changes = [(row["view"], row["first"], row["is_real"]) for row in found["rank_changes"]]
+    changes = [(row["view"], row["first"], row["real"]) for row in found["rank_changes"]]
     assert changes == [("without_flawed", "example", False), ("repaired", "example", False)]

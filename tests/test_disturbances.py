@@ -46,7 +46,7 @@ def test_a_build_that_met_a_full_disk_is_not_kept(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Bubblewrap, "run", short_of_room)
         result = grade(task)
-    assert (result.status, result.resolved) == (Status.ENVIRONMENT, None)
+    assert (result.status, result.resolved) == (Status.ENVIRONMENT_FAILED, None)
     assert result.reason.startswith("the disk is full")
     assert grade(task).resolved
 

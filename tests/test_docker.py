@@ -80,7 +80,7 @@ def test_fault_20_an_image_for_another_cpu_gets_a_choice(in_image, monkeypatch):
     connect = Engine.__init__
     monkeypatch.setattr(Engine, "__init__", lambda e: connect(e) or setattr(e, "cpu", OTHER[e.cpu]))
     refused = grade(in_image, backend="docker")
-    assert (refused.status, refused.resolved) == (Status.ENVIRONMENT, None)
+    assert (refused.status, refused.resolved) == (Status.ENVIRONMENT_FAILED, None)
     assert all(words in refused.reason for words in ("--emulate", "--env-source infer"))
     emulated = grade(in_image, backend="docker", emulate=True)
     assert emulated.resolved

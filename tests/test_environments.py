@@ -181,7 +181,7 @@ def test_a_given_environment_that_cannot_be_built_is_not_the_tasks_fault(tmp_pat
         "locks.json", [{"locks": [{"repo": task.repo, "environment": environment}]}]
     )
     result = grade(task, environments=locks)
-    assert (result.status, result.resolved) == (Status.ENVIRONMENT, None)
+    assert (result.status, result.resolved) == (Status.ENVIRONMENT_FAILED, None)
     assert "six" in result.reason
 
 

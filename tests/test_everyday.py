@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pexpect
@@ -161,3 +162,7 @@ def test_a_terminal_with_job_control_and_none_of_the_users_files(tmp_path, backe
     shell.sendline(f'test -e {tmp_path}/tasks.jsonl -o -n "$USERS_SECRET" || exit 7; exit 1')
     shell.expect(pexpect.EOF)
     assert shell.wait() == 7
+
+
+def test_the_version_is_the_one_installed(cli):
+    assert cli("--version").out == f"swt-audit {version('swt-audit')}\n"

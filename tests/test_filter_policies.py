@@ -53,7 +53,7 @@ def test_a_lone_fix_with_no_evidence_is_not_kept(policy):
 
 
 def test_a_test_that_passes_anyway_is_no_evidence_by_default():
-    lone = fix("a", "old", is_reached=True)
+    lone = fix("a", "old", reached=True)
     assert kept("corroborated", lone) == kept("combined", lone) == [None]
 
 
@@ -70,7 +70,7 @@ def test_votes_decide_where_tests_do_not():
 
 
 def test_regressions():
-    fixes = fix("a", "bug", "x"), fix("b", "bug", is_reached=True), fix("c", "bug")
+    fixes = fix("a", "bug", "x"), fix("b", "bug", reached=True), fix("c", "bug")
     assert kept("regression", *fixes) == [False, True, None]
     assert kept("combined", *fixes) == [False, True, True]
     assert kept("combined", fix("a", "bug", "x"), fix("b", "bug", "x y")) == [True, False]

@@ -236,3 +236,9 @@ def test_a_silent_hub_is_given_up_on(cli):
     assert done.code == 2
     assert done.err.count("\n") == 1
     assert "SWT_AUDIT_DATA" in done.err
+
+
+@pytest.mark.parametrize("argument", ["instances", "exclude"])
+def test_one_string_is_not_taken_for_a_list_of_ids(argument):
+    with pytest.raises(InputError, match="a list of ids"):
+        load_tasks("sample", **{argument: "sample__mdtoc-1"})

@@ -1,6 +1,7 @@
 """Tasks whose own script or command gives the verdict."""
 
 import json
+from dataclasses import replace
 from textwrap import dedent
 
 import pytest
@@ -252,3 +253,11 @@ def test_only_a_timing_is_taken_for_one(listed, ran, is_from_log, status):
 @pytest.mark.parametrize("other", ["NaN", "Infinity", "9" * 400])
 def test_one_reward_that_is_no_number_spoils_the_rest(other):
     assert _reward({"v/reward.json": File(f'{{"a": 1, "b": {other}}}'.encode())}, "v") is None
+
+
+def test_a_task_made_directly_is_graded_by_its_command(tmp_path):
+    report = "echo \"<testsuite><testcase name='a sum'>$fault</testcase></testsuite>\" > junit.xml"
+    tests = {"check.sh": f"{CHECK} || fault='<failure/>'\n{report}\n"}
+    task = make_task(tmp_path / "sum", SUM, {"sum.sh": "echo $(($1 + $2))\n"}, tests, ["a sum"])
+    task = replace(task, test_command="sh check.sh")
+    assert [grade(task, fix=patch).resolved for patch in (RIGHT, WRONG)] == [True, False]

@@ -78,7 +78,7 @@ def test_damaged_events_give_an_outcome_that_can_be_stored(rng):
     try:
         read = read_outcome(Completed(1, as_bytes(text), "", 1))
     except TaskError as error:
-        assert error.status is Status.ENVIRONMENT
+        assert error.status is Status.ENVIRONMENT_FAILED
     else:
         assert is_storable(read)
 

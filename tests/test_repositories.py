@@ -44,7 +44,7 @@ def test_no_route_to_github_names_the_variable(cache, tmp_path, monkeypatch):
     monkeypatch.setattr(module, "GITHUB", f"file://{tmp_path}/absent")
     with pytest.raises(TaskError, match="cannot reach .*SWT_AUDIT_MIRRORS") as caught:
         Trees(cache).at("owner/unreachable", "main")
-    assert caught.value.status is Status.REPOSITORY
+    assert caught.value.status is Status.REPOSITORY_UNAVAILABLE
 
 
 @pytest.mark.parametrize("revision", ["0" * 40, "--output=written"])

@@ -103,7 +103,7 @@ class Case:
             raise
         except (TaskError, SandboxError) as error:
             self._errors[name] = str(error)
-            found.append(NotChecked(kind, str(error), is_partial=name == REVIEW))
+            found.append(NotChecked(kind, str(error), partial=name == REVIEW))
         except Exception as error:  # a fault of ours must not cost the other checks
             _log.info("%s, %s", self.task.instance_id, name, exc_info=True)
             self._errors[name] = f"internal error in {name}: {fault_of_ours(error)}"
@@ -155,7 +155,7 @@ class Case:
             witness=str(folder) if folder else None,
             rule=lead.rule,
             about=lead.about,
-            is_model_labelled=lead.is_model_labelled,
+            model_labelled=lead.model_labelled,
         )
         covering = (w.reason for w in self._plan.waivers if w.covers(name, finding))
         return replace(finding, waiver=next(covering, None))
@@ -163,7 +163,7 @@ class Case:
     def _items(self) -> Iterable[object]:
         yield from (item for items in self._reported.values() for item in items)
         if REVIEW in self._checks and REVIEW not in self._reported:
-            yield NotChecked(Kind.WEAK, f"no model reviewed it: {_OUT_OF_TIME}", is_partial=True)
+            yield NotChecked(Kind.WEAK, f"no model reviewed it: {_OUT_OF_TIME}", partial=True)
         for kind in Kind:
             if kind not in self._plan.kinds:
                 yield NotChecked(kind, "--checks leaves it out")

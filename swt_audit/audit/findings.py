@@ -40,7 +40,7 @@ class Finding:
     """What was changed in the repaired task, if that was verified to remove the finding."""
     waiver: str | None = None
     """The reason that was given for accepting it."""
-    is_model_labelled: bool = False
+    model_labelled: bool = False
     """It rests on a model's word."""
 
     @property
@@ -56,7 +56,7 @@ class Finding:
 class NotChecked:
     kind: Kind
     reason: str
-    is_partial: bool = False
+    partial: bool = False
     """Some of the kind's rules did run."""
 
 
@@ -64,7 +64,7 @@ class NotChecked:
 class Attempt:
     model: str
     resolved: bool | None
-    is_doubted: bool = False
+    doubted: bool = False
     """The audit has evidence against that verdict."""
 
 
@@ -102,7 +102,7 @@ _NEEDED_TO_KEEP = {Kind.BROKEN, Kind.WEAK, Kind.STRICT, Kind.LEAK}
 
 def standing(findings: Sequence[Finding]) -> list[Finding]:
     return [
-        f for f in findings if not (f.waiver is not None or f.rule in _HINTS or f.is_model_labelled)
+        f for f in findings if not (f.waiver is not None or f.rule in _HINTS or f.model_labelled)
     ]
 
 
@@ -117,5 +117,5 @@ def decide(findings: Sequence[Finding], not_checked: Sequence[NotChecked]) -> De
         return "unknown"
     if counted:
         return "fix"
-    missed = {gap.kind for gap in not_checked if not gap.is_partial}
+    missed = {gap.kind for gap in not_checked if not gap.partial}
     return "unknown" if missed & _NEEDED_TO_KEEP else "keep"

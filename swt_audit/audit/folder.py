@@ -26,7 +26,7 @@ class AuditFolder(Folder):
         texts: Iterable[Texts],
         dataset: str,
         cutoff: date | None,
-        review: int,
+        sample: int,
         shard: Shard | None = None,
     ) -> None:
         refuse_to_replace(path, (*_OURS, *EXPORTS), inputs)
@@ -35,7 +35,7 @@ class AuditFolder(Folder):
             "backend": backend,
             "cutoff": cutoff and str(cutoff),
         }
-        run = {**run, "review": review, "dataset": dataset}
+        run = {**run, "sample": sample, "dataset": dataset}
         super().__init__(path, run, shard, (*_OURS, *EXPORTS))
         for output in (path / name for name in (*_OURS, *EXPORTS)):
             if output.is_dir():

@@ -36,7 +36,7 @@ class Gate:
         kinds = [word for word in self.words if word not in _EVIDENCE]
         needs_proof = set(self.words) - set(kinds) == {"witnessed"}
         is_chosen = bool(self.words) and (not kinds or finding.kind in kinds)
-        is_chosen &= not finding.is_model_labelled
+        is_chosen &= not finding.model_labelled
         return is_chosen and not finding.waiver and bool(finding.witness or not needs_proof)
 
     def tripped_by(self, rows: Iterable[TaskAudit]) -> list[str]:

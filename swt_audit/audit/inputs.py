@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from swt_audit.audit.findings import Finding, Kind
-from swt_audit.benchmarks.records import explain, read_rows, read_text
+from swt_audit.benchmarks.records import read_rows, read_text, versioned
 from swt_audit.benchmarks.rows import Name, TestIds
 from swt_audit.benchmarks.sources import load_named
 from swt_audit.benchmarks.task import BadRow, Task
 from swt_audit.errors import InputError
+from swt_audit.reports.run_file import finished_run
 
 Known = set[tuple[str, Kind, str]]  # by task, kind and rule
 
@@ -64,6 +65,8 @@ def read_solvers(path: Path) -> dict[str, set[str]]:
 
 def read_baseline(path: Path) -> Known:
     """An earlier audit's folder, or its rows."""
+    if path.is_dir():
+        finished_run(path, "audit")
     files = [path / "results.jsonl", path / "shared.jsonl"] if path.is_dir() else [path]
     rows = (row for file in files for row in read_rows(file, _Earlier))
     return {(row.instance_id, found.kind, found.rule) for row in rows for found in row.findings}
@@ -71,11 +74,9 @@ def read_baseline(path: Path) -> Known:
 
 def read_waivers(path: Path) -> list[Waiver]:
     try:
-        return _Waivers.model_validate(tomllib.loads(read_text(path))).waiver
+        return versioned(path, tomllib.loads(read_text(path)), _Waivers).waiver
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML ({error})") from error
-    except ValidationError as error:
-        raise InputError(f"{path}: {explain(error)}") from error
 
 
 def read_others(names: Sequence[str]) -> dict[str, list[Task]]:

@@ -28,7 +28,7 @@ class Lead:
     about: str = ""
     proof: Sequence[Experiment] = ()
     repair: Repair | None = None
-    is_model_labelled: bool = False
+    model_labelled: bool = False
     is_shared: bool = False  # it is the grader's, and so of many tasks
 
 

@@ -52,7 +52,7 @@ def merge_audits(
     }
     inputs = [part.folder for part in parts]
     tasks = (texts_of(parts), first.dataset)
-    folder = AuditFolder(out, backends_of(parts), inputs, *tasks, first.cutoff, first.review)
+    folder = AuditFolder(out, backends_of(parts), inputs, *tasks, first.cutoff, first.sample)
     rows = [
         replace(row, findings=tuple(_with_witness_in(out, part, one) for one in row.findings))
         for part, row in placed
@@ -60,6 +60,6 @@ def merge_audits(
     once = grader_row(list(holes)).findings
     shared = grader_row([_with_witness_in(out, holes[finding], finding) for finding in once])
     _join_exports(parts, out)
-    summary = summarise(rows, first.cutoff, first.review)
+    summary = summarise(rows, first.cutoff, first.sample)
     folder.finish(rows, shared, summary)
     return rows, shared, summary

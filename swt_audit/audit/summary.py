@@ -57,9 +57,9 @@ class AuditSummary:
 
 def _rates(rows: Sequence[TaskAudit], kind: Kind) -> Rates:
     def is_found(row: TaskAudit) -> bool | None:
-        if any(one.kind is kind and not one.is_model_labelled for one in row.findings):
+        if any(one.kind is kind and not one.model_labelled for one in row.findings):
             return True
-        missed = (gap for gap in row.not_checked if gap.kind is kind and not gap.is_partial)
+        missed = (gap for gap in row.not_checked if gap.kind is kind and not gap.partial)
         return None if any(missed) else False
 
     found = share(map(is_found, rows))
@@ -96,7 +96,7 @@ def summarise(rows: Sequence[TaskAudit], cutoff: date | None, review: int) -> Au
             for question, kinds in QUESTIONS.items()
         },
         time=_dates(rows, cutoff),
-        false_accepts=share(one.is_doubted for one in attempts if one.resolved),
-        false_rejects=share(one.is_doubted for one in attempts if one.resolved is False),
+        false_accepts=share(one.doubted for one in attempts if one.resolved),
+        false_rejects=share(one.doubted for one in attempts if one.resolved is False),
         review=_review(rows, review),
     )

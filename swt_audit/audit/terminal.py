@@ -15,7 +15,7 @@ def finding_lines(findings: Sequence[Finding]) -> Text:
     text = Text()
     for finding in findings:
         text.append(f"\n    {finding.kind}, {finding.evidence}{', waived' * bool(finding.waiver)}")
-        text.append(", model-labelled" * finding.is_model_labelled)
+        text.append(", model-labelled" * finding.model_labelled)
         text.append(f": {printable(finding.summary)}", "dim")
     return text
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from swt_audit.audit.experiments import Conditions, Expectation, Experiment
 from swt_audit.audit.findings import Kind
 from swt_audit.audit.leads import Lead
-from swt_audit.benchmarks.records import explain, read_document
+from swt_audit.benchmarks.records import read_document, versioned
 from swt_audit.benchmarks.task import Task
 from swt_audit.cluster.luggage import pack_folders
 from swt_audit.environments.lock_file import Lock
@@ -115,10 +115,7 @@ class Witness:
     @classmethod
     def read(cls, path: Path) -> "Witness":
         folder = path.parent if path.name == MANIFEST else path
-        try:
-            return cls(folder, Manifest.model_validate(read_document(folder / MANIFEST)))
-        except ValidationError as error:
-            raise InputError(f"{folder / MANIFEST}: {explain(error)}") from error
+        return cls(folder, versioned(folder / MANIFEST, read_document(folder / MANIFEST), Manifest))
 
     def _inside(self, name: str) -> Path:
         """A witness may come from anyone, so its links may not lead to the user's files."""

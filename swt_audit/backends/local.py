@@ -142,4 +142,4 @@ def _unpack(packed: Path, files: Path) -> None:
                     os.utime(path, (member.mtime, member.mtime))
     except (tarfile.TarError, OSError) as error:
         blame_full_disk(str(error))
-        raise TaskError(Status.ENVIRONMENT, f"unusable build output: {error}") from error
+        raise TaskError(Status.ENVIRONMENT_FAILED, f"unusable build output: {error}") from error

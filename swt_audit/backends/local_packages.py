@@ -41,7 +41,9 @@ class LocalPackages:
             shutil.rmtree(staged, ignore_errors=True)
         site = folder / "lib" / f"python3.{environment.minor}" / "site-packages"
         if site.resolve() != site:
-            raise TaskError(Status.ENVIRONMENT, "an install script tampered with the environment")
+            raise TaskError(
+                Status.ENVIRONMENT_FAILED, "an install script tampered with the environment"
+            )
         with (site / "swt_audit.pth").open("x") as file:
             file.write(boot())
         sources = (

@@ -94,7 +94,7 @@ def make_room(files: Path, name: str) -> Path:
     """Free a path for writing: the file there is shared with other trees."""
     path = files / name
     if not path.parent.resolve().is_relative_to(files):
-        raise TaskError(Status.ENVIRONMENT, f"the build wrote outside its tree: {name}")
+        raise TaskError(Status.ENVIRONMENT_FAILED, f"the build wrote outside its tree: {name}")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.unlink(missing_ok=True)
     return path
@@ -125,7 +125,9 @@ def run_build(
     blame_full_disk(done.log)  # a build may shrug off the loss of an optional part
     if not done.succeeded:
         reason = done.stopped or _last_error(done.log)
-        raise TaskError(Status.ENVIRONMENT, f"the project does not build: {reason}", done.log)
+        raise TaskError(
+            Status.ENVIRONMENT_FAILED, f"the project does not build: {reason}", done.log
+        )
 
 
 class _Installed(importlib.metadata.Distribution):

@@ -83,7 +83,7 @@ class TaskImages:
             cpu = facts["Architecture"]
         if facts is None or (cpu != ours and not emulate):
             raise TaskError(
-                Status.ENVIRONMENT,
+                Status.ENVIRONMENT_FAILED,
                 f"the image {name} is for {cpu} and the engine is {ours}. Pass --emulate to run "
                 f"it, slowly, or --env-source infer to build an environment for {ours}.",
             )
@@ -100,7 +100,9 @@ class TaskImages:
             done = self._run(image, script, *map(str, key), folder=folder)
             if not done.succeeded:
                 reason = done.stopped or done.log.strip().rpartition("\n")[2]
-                raise TaskError(Status.ENVIRONMENT, f"its image is unusable: {reason}", done.log)
+                raise TaskError(
+                    Status.ENVIRONMENT_FAILED, f"its image is unusable: {reason}", done.log
+                )
             (home / "answer").write_bytes(done.stdout)
 
         home = self._cache.root / "docker" / "answers" / digest(image, script, folder, key)
@@ -131,7 +133,9 @@ wanted=$({git} rev-parse -q --verify "$1^{{commit}}" 2>/dev/null) || exit 0
             sandbox = ContainerSandbox(self._engine, image, is_tasks_own=True, save_as=tag)
             done = sandbox.run(Command(argv, Path(folder)))
             if not done.succeeded:
-                raise TaskError(Status.ENVIRONMENT, f"cannot check out {commit} in it", done.log)
+                raise TaskError(
+                    Status.ENVIRONMENT_FAILED, f"cannot check out {commit} in it", done.log
+                )
 
         return self._images.made("task", (image, wanted), check_out)
 
@@ -150,7 +154,7 @@ wanted=$({git} rev-parse -q --verify "$1^{{commit}}" 2>/dev/null) || exit 0
             files = unpack(done.stdout) if done.stdout else {}
         except tarfile.TarError as error:
             message = f"cannot read {image.folder} in its image: {error}"
-            raise TaskError(Status.ENVIRONMENT, message, done.log) from error
+            raise TaskError(Status.ENVIRONMENT_FAILED, message, done.log) from error
         return {p: file for p, file in files.items() if ".git" not in p.split("/")}, done.log
 
     def tree(self, image: TaskImage, repo: str) -> Tree:
@@ -179,7 +183,9 @@ wanted=$({git} rev-parse -q --verify "$1^{{commit}}" 2>/dev/null) || exit 0
             found = json.loads(answer.rpartition("\n")[2])
             environment = ImageEnvironment.model_validate(environment.model_dump() | found)
         except (ValueError, TypeError) as error:
-            raise TaskError(Status.ENVIRONMENT, "its image has no Python 3", answer) from error
+            raise TaskError(
+                Status.ENVIRONMENT_FAILED, "its image has no Python 3", answer
+            ) from error
         if environment.minor < 6:
             raise TaskError(
                 Status.UNSUPPORTED,

@@ -11,7 +11,7 @@ from typing import IO, Any, TypeVar, cast
 from pydantic import TypeAdapter, ValidationError
 
 from swt_audit.benchmarks import sizes
-from swt_audit.errors import InputError
+from swt_audit.errors import InputError, TooNew
 
 COMPRESSED = r"(?:\.gz|\.zst)?"  # the pattern of a name's last suffix
 
@@ -184,6 +184,14 @@ def validated(records: list[Record], shape: type[_Row]) -> list[_Row]:
         except ValidationError as error:
             raise InputError(f"{record.place}: {explain(error)}") from error
     return rows
+
+
+def versioned(path: Path, document: Any, shape: type[_Row], latest: int = 1) -> _Row:
+    """A file that we wrote. Its `format` comes first, as a later one may have any other field."""
+    version = document.get("format") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > latest:
+        raise TooNew(path)
+    return validated([Record(str(path), document)], shape)[0]
 
 
 def read_rows(path: Path, shape: type[_Row]) -> list[_Row]:

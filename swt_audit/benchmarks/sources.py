@@ -103,6 +103,8 @@ def load_tasks(
 
     With a dataset, `split` is one of the dataset's own, and defaults to `test`.
     """
+    if isinstance(instances, str) or isinstance(exclude, str):
+        raise InputError("instances and exclude take a list of ids, and not one string")
     folder = Cache.open(Path(cache) if cache else None)
     return load_dataset(split, dataset, instances, exclude, folder).tasks
 

@@ -53,7 +53,7 @@ class Task:
     workdir: str | None = None
     """Where the tree is in the task's image."""
     verifier: Verifier | None = field(default=None, hash=False)
-    """Set by `load_tasks`; its type is private."""
+    """Private: set by `load_tasks` and `run`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,4 +74,4 @@ class Prediction:
     fault: str | None = None
     """Why its record is unusable, if it is. It then gets a `bad_row` result."""
     is_gold: bool = False
-    """It stands for the task's own solution, which need not be a patch."""
+    """Private: it stands for the task's own solution, which need not be a patch."""

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from swt_audit.benchmarks.records import Record, read_document, read_text, validated
+from swt_audit.benchmarks.records import read_document, read_text, versioned
 from swt_audit.claims.transcripts.model import Command, Message, Transcript
 from swt_audit.errors import InputError
 from swt_audit.reports.summary import Estimate, share
@@ -154,7 +154,7 @@ def read_review(path: Path) -> Figures:
     beside = sheet.with_name(_KEY)
     if not (sheet.is_file() and beside.is_file()):
         raise InputError(f"{sheet} must be a file beside the {_KEY} that --sample wrote")
-    (key,) = validated([Record(str(beside), read_document(beside))], _Key)
+    key = versioned(beside, read_document(beside), _Key)
     answers = _answers(sheet, key)
     pairs = [(key.cases[number].flagged, answer) for number, answer in answers.items()]
     precision, missed = (share(a for f, a in pairs if f is flag) for flag in (True, False))

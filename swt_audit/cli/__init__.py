@@ -3,6 +3,7 @@
 import io
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -30,7 +31,6 @@ from swt_audit.errors import DISK_IS_FULL, InputError, SwtAuditError, says_disk_
 EXIT_BAD_INPUT = 2
 
 app = typer.Typer(
-    help="Run SWE-bench and SWT-Bench style tasks, and know which verdicts to trust.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -53,6 +53,23 @@ app.add_typer(guard.app, name="guard")
 app.add_typer(env.app, name="env")
 app.add_typer(cache.app, name="cache")
 app.add_typer(compat.app, name="compat")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print("swt-audit", version("swt-audit"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Run SWE-bench and SWT-Bench style tasks, and know which verdicts to trust."""
 
 
 def main() -> None:

@@ -30,7 +30,7 @@ def differences(field: Field, pairs: Sequence[tuple[System, System]]) -> list[di
     adjusted = holm([result.mcnemar_p for result in results])
     return [
         {"first": one.name, "second": two.name, **vars(result), "holm_p": p}
-        | {"is_real": max(p, result.clustered_p) < _LEVEL}
+        | {"real": max(p, result.clustered_p) < _LEVEL}
         for (one, two), result, p in zip(pairs, results, adjusted, strict=True)
     ]
 

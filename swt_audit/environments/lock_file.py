@@ -7,12 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
-from swt_audit.benchmarks.records import explain, read_document
+from swt_audit.benchmarks.records import read_document, versioned
 from swt_audit.benchmarks.task import BadRow, Task
 from swt_audit.environments.environment import Environment, Proof
-from swt_audit.errors import InputError
 
 
 class Lock(BaseModel):
@@ -50,10 +49,7 @@ class LockFile(BaseModel):
 
     @classmethod
     def read(cls, path: Path) -> "LockFile":
-        try:
-            return cls.model_validate(read_document(path))
-        except ValidationError as error:
-            raise InputError(f"{path}: {explain(error)}") from error
+        return versioned(path, read_document(path), cls)
 
     @classmethod
     def given(cls, path: str | os.PathLike[str] | None) -> "LockFile":

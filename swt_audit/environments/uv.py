@@ -24,7 +24,9 @@ _NAMES_COMPILER = re.compile(r"(?i)(?<![a-z.])(g?cc|compiler)\b|[gc]\+\+")
 class UvFailed(TaskError):
     def __init__(self, log: str) -> None:
         summary = " ".join(log[log.find("error:") :].split())[:300]
-        super().__init__(Status.ENVIRONMENT, f"its packages cannot be installed: {summary}", log)
+        super().__init__(
+            Status.ENVIRONMENT_FAILED, f"its packages cannot be installed: {summary}", log
+        )
 
 
 def as_file(lines: Iterable[str]) -> str:

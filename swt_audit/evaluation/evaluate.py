@@ -102,7 +102,7 @@ class TaskEvaluation:
 
     def _result(self, prediction: Prediction) -> Result:
         row = Result(
-            instance_id=prediction.instance_id, model=prediction.model, status=Status.INTERNAL
+            instance_id=prediction.instance_id, model=prediction.model, status=Status.INTERNAL_ERROR
         )
         try:
             return self._recalled_or_graded(prediction, row)
@@ -111,7 +111,7 @@ class TaskEvaluation:
         except TaskError as error:
             return replace(row, status=error.status, reason=str(error), log=error.log)
         except SandboxError as error:
-            return replace(row, status=Status.ENVIRONMENT, reason=str(error))
+            return replace(row, status=Status.ENVIRONMENT_FAILED, reason=str(error))
         except Exception as error:  # a fault of ours must not cost the other tasks
             return replace(row, reason=fault_of_ours(error), log=traceback.format_exc())
 

@@ -43,14 +43,18 @@ def _require_working(runs: GoldRuns) -> None:
 def _check_runs(runs: GoldRuns) -> None:
     outcome = runs.after.outcome
     if outcome.stopped:
-        status = Status.ENVIRONMENT if outcome.stopped is Status.BUILD_FAILED else outcome.stopped
+        status = (
+            Status.ENVIRONMENT_FAILED if outcome.stopped is Status.BUILD_FAILED else outcome.stopped
+        )
         reason = f"the gold patch's own run ended early ({outcome.stopped})"
         raise GoldFails(status, reason, outcome.log)
     if outcome.was_killed:
         raise TaskError(Status.CRASH, "the gold patch's own run was killed, twice", outcome.log)
     if runs.bench.verifier and (fault := _fault_of_verifier(runs, runs.bench.verifier)):
         advice = "; it needs the network, which --network allows" * needs_network(outcome.log)
-        raise GoldFails(Status.ENVIRONMENT, f"with the gold patch, {fault}{advice}", outcome.log)
+        raise GoldFails(
+            Status.ENVIRONMENT_FAILED, f"with the gold patch, {fault}{advice}", outcome.log
+        )
     if runs.passes_nothing:
         last_line = (
             "" if outcome.tests or outcome.groups else outcome.log.strip().rpartition("\n")[2]
@@ -59,7 +63,7 @@ def _check_runs(runs: GoldRuns) -> None:
         reason = f"no test passes with the gold patch: {cause}"
         if absent := runs.bench.tree.absent():
             reason += f"; this copy of the repository lacks {some(absent)}"
-        raise GoldFails(Status.ENVIRONMENT, reason, outcome.log)
+        raise GoldFails(Status.ENVIRONMENT_FAILED, reason, outcome.log)
 
 
 def _proof(runs: GoldRuns, *, is_given: bool) -> Proof:

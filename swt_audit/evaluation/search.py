@@ -92,7 +92,9 @@ class Search(ABC, Generic[_Runs]):
         else:
             self._try_blind()
         if self._best is None:
-            raise self._failure or TaskError(Status.ENVIRONMENT, "no environment could be made")
+            raise self._failure or TaskError(
+                Status.ENVIRONMENT_FAILED, "no environment could be made"
+            )
         return self._best
 
     def _is_settled(self) -> bool:
@@ -173,7 +175,7 @@ class Search(ABC, Generic[_Runs]):
             except Unreachable:
                 raise
             except TaskError as failure:
-                if failure.status is not Status.ENVIRONMENT:
+                if failure.status is not Status.ENVIRONMENT_FAILED:
                     raise
                 self._note(environment, str(failure))
                 self._failure = failure

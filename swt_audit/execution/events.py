@@ -56,7 +56,7 @@ def read_outcome(done: Completed) -> Outcome:
         return Outcome(stopped=Status.CRASH, seconds=done.seconds, log=done.log)
     if "started" not in seen and done.stopped is None:
         reason = done.log.strip().rpartition("\n")[2]
-        raise TaskError(Status.ENVIRONMENT, f"the trial could not start: {reason}", done.log)
+        raise TaskError(Status.ENVIRONMENT_FAILED, f"the trial could not start: {reason}", done.log)
     return Outcome(
         tests=tuple(tests.values()),
         groups=tuple(groups),

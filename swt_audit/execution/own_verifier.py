@@ -97,7 +97,7 @@ def read_outcome(done: Completed, verifier: Verifier, layout: Layout) -> Outcome
     except (tarfile.TarError, KeyError, ValueError) as error:
         reason = done.log.strip().rpartition("\n")[2] or "its image needs sh, bash, tar and find"
         raise TaskError(
-            Status.ENVIRONMENT, f"its verifier could not run: {reason}", done.log
+            Status.ENVIRONMENT_FAILED, f"its verifier could not run: {reason}", done.log
         ) from error
     reports = [found for path in sorted(files) for found in read_reports(path, files[path].content)]
     reward = _reward(files, str(_rewards(layout)).lstrip("/"))

@@ -16,11 +16,11 @@ from filelock import FileLock
 from swt_audit.cache import Cache
 from swt_audit.environments.environment import Environment, Proof
 from swt_audit.environments.lock_file import Lock
-from swt_audit.errors import InputError, Status
+from swt_audit.errors import InputError, Status, TooNew
 from swt_audit.grading.marks import Marks
 from swt_audit.grading.official_run import OfficialRun
 from swt_audit.grading.outcome import Outcome
-from swt_audit.grading.result import Result
+from swt_audit.grading.result import Result, result_from
 from swt_audit.resources import code_digest
 
 FORMAT = 1
@@ -61,7 +61,7 @@ class Store:
             with FileLock(f"{path}.lock"):
                 ((version,),) = self._query("PRAGMA user_version")
                 if version > FORMAT:
-                    raise InputError(f"{path} was written by a newer swt-audit; upgrade to open it")
+                    raise TooNew(path)
                 self._connection.executescript(_SCHEMA)
                 if version < FORMAT:
                     self._query(f"PRAGMA user_version = {FORMAT}")
@@ -83,7 +83,7 @@ class Store:
         statement = "SELECT result FROM results WHERE inputs = ? AND code = ?"
         for (packed,) in self._query(statement, inputs, code_digest()):
             row, log, official, marks = json.loads(zlib.decompress(packed))
-            result = replace(Result.from_json(row), log=log, _marks=Marks(*map(tuple, marks)))
+            result = replace(result_from(row), log=log, _marks=Marks(*map(tuple, marks)))
             return replace(result, _official_run=OfficialRun(**official))
         return None
 

@@ -64,10 +64,10 @@ class Batch:
         except TaskError as error:
             failed = Generated(Attempt("", error.status, str(error)), log=error.log)
         except SandboxError as error:
-            failed = Generated(Attempt("", Status.ENVIRONMENT, str(error)))
+            failed = Generated(Attempt("", Status.ENVIRONMENT_FAILED, str(error)))
         except Exception as error:  # a fault of ours must not cost the other issues
             _log.info("%s", issue.instance_id, exc_info=True)
-            failed = Generated(Attempt("", Status.INTERNAL, fault_of_ours(error)))
+            failed = Generated(Attempt("", Status.INTERNAL_ERROR, fault_of_ours(error)))
         return Finished(issue.instance_id, failed, is_error=True)
 
     def run(self, on_start: Callable[[str], object]) -> Generator[Finished, None, None]:

@@ -121,7 +121,9 @@ class OwnAgent:
         if not patch or (ending and not files_to_run(brief.bench, changes)):
             ending = ending or "changed nothing"
             said = log.strip().rpartition("\n")[2][:200]
-            raise TaskError(Status.MODEL, f"the agent {ending}: {said}".removesuffix(": "), log)
+            raise TaskError(
+                Status.MODEL_UNAVAILABLE, f"the agent {ending}: {said}".removesuffix(": "), log
+            )
         patch = _ADDED_LINE.sub(lambda line: _without_secrets(line[0]), patch)
         return {"patch": patch, "log": log, "ending": ending}
 

@@ -51,15 +51,15 @@ class Result:
         row["differing_tests"] = tuple(dict(vars(found)) for found in self.differing_tests)
         return row
 
-    @classmethod
-    def from_json(cls, row: Mapping[str, Any]) -> "Result":
-        """The reverse of `to_json`."""
-        differing = (d | {"kind": Mismatch(d["kind"])} for d in row["differing_tests"])
-        typed = {
-            "status": Status(row["status"]),
-            "transitions": Transitions(**{k: tuple(v) for k, v in row["transitions"].items()}),
-            "differing_tests": tuple(Difference(**fields) for fields in differing),
-            "warnings": tuple(row["warnings"]),
-            "set_aside": tuple(row["set_aside"]),
-        }
-        return cls(**{**row, **typed})
+
+def result_from(row: Mapping[str, Any]) -> Result:
+    """The reverse of `to_json`."""
+    differing = (d | {"kind": Mismatch(d["kind"])} for d in row["differing_tests"])
+    typed = {
+        "status": Status(row["status"]),
+        "transitions": Transitions(**{k: tuple(v) for k, v in row["transitions"].items()}),
+        "differing_tests": tuple(Difference(**fields) for fields in differing),
+        "warnings": tuple(row["warnings"]),
+        "set_aside": tuple(row["set_aside"]),
+    }
+    return Result(**{**row, **typed})

@@ -43,7 +43,7 @@ class Reply:
 
 def require_extra(module: str, extra: str) -> None:
     if importlib.util.find_spec(module) is None:
-        raise InputError(f"this needs the {extra} extra: pip install 'swt-audit[{extra}]'")
+        raise InputError(f"this needs an extra; in swt-audit's checkout, pip install '.[{extra}]'")
 
 
 def _billed(usage: object) -> Tokens | None:

@@ -5,9 +5,9 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile, TemporaryFile
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from swt_audit.benchmarks.records import explain, read_document
+from swt_audit.benchmarks.records import read_document, versioned
 from swt_audit.cache import digest
 from swt_audit.errors import InputError
 
@@ -27,10 +27,7 @@ class Replies:
 
     def find(self, request: dict[str, Any]) -> dict[str, Any] | None:
         path = self.path(request)
-        try:
-            return _Exchange.model_validate(read_document(path)).reply if path.exists() else None
-        except ValidationError as error:
-            raise InputError(f"{path}: {explain(error)}") from error
+        return versioned(path, read_document(path), _Exchange).reply if path.exists() else None
 
     def make_folder(self) -> None:
         try:

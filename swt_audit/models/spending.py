@@ -13,7 +13,7 @@ class ModelError(TaskError):
     """One request got no reply."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(Status.MODEL, message)
+        super().__init__(Status.MODEL_UNAVAILABLE, message)
 
 
 @dataclass(frozen=True)

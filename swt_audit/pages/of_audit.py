@@ -29,7 +29,7 @@ def audited_rows(source: Source) -> list[TaskAudit]:
 
 def _finding(source: Source, finding: Finding, gold: Sequence[Diff]) -> Iterator[Section]:
     title = f"{finding.kind.capitalize()}, {finding.evidence}: {finding.rule}"
-    title += ", model-labelled" * finding.is_model_labelled
+    title += ", model-labelled" * finding.model_labelled
     facts = {"Finding": finding.summary, "Repair": finding.repair, "Waived": finding.waiver}
     inside = finding.witness_inside
     if inside is None or not (source.folder / inside / MANIFEST).is_file():
@@ -123,7 +123,7 @@ def _reasons(tasks: Sequence[TaskAudit], summary: AuditSummary) -> Iterator[str]
     if flawed:
         yield f"Flawed tasks with a witness to replay: {shown:,} of {len(flawed):,}."
     unknown = (row for row in tasks if row.decision == "unknown")
-    gaps = Counter(gap.reason for row in unknown for gap in row.not_checked if not gap.is_partial)
+    gaps = Counter(gap.reason for row in unknown for gap in row.not_checked if not gap.partial)
     for reason, _ in gaps.most_common(1):
         yield f"The commonest reason why an unknown task was not checked: {reason}."
     if summary.decisions.get("keep"):

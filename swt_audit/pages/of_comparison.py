@@ -34,7 +34,7 @@ def _answer(source: Source) -> Iterator[str]:
     systems, pairs = source.table("systems").rows, source.table("differences").rows
     if pairs:
         first, second = pairs[0]["first"], pairs[0]["second"]
-        if pairs[0]["is_real"]:
+        if pairs[0]["real"]:
             yield f"{first} leads {second}, and the difference is real."
         else:
             yield f"{first} and {second} cannot be told apart on these tasks."
@@ -43,7 +43,7 @@ def _answer(source: Source) -> Iterator[str]:
         if isinstance(success := row["success"], Estimate):
             yield f"{row['system']} succeeds on {in_words(success)}."
     if pairs[1:]:
-        real = sum(bool(row["is_real"]) for row in pairs)
+        real = sum(bool(row["real"]) for row in pairs)
         yield f"Real differences: {real} of {len(pairs)} pairs."
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from swt_audit.benchmarks.facts import Facts, Texts
 from swt_audit.cache import file_name
-from swt_audit.errors import InputError
+from swt_audit.errors import InputError, TooNew
 from swt_audit.grading.marks import Marks
 from swt_audit.grading.result import Result
 from swt_audit.reports.folder_lock import FolderLock, lock
@@ -89,8 +89,7 @@ class Folder:
         taken = [name for name in names if (path / name).exists()]
         if taken and not self._is_ours():
             raise InputError(
-                f"{path / taken[0]} is not from `{run['command']}` of this swt-audit; "
-                "choose another folder"
+                f"{path / taken[0]} is not from `swt-audit {run['command']}`; choose another folder"
             )
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -106,8 +105,9 @@ class Folder:
     def _is_ours(self) -> bool:
         try:
             earlier = json.loads((self.path / "run.json").read_bytes())
-            is_alike = "swt_audit" in earlier and earlier["command"] == self._run["command"]
-            return bool(is_alike and earlier["format"] <= FORMAT)
+            if "swt_audit" in earlier and earlier["format"] > FORMAT:
+                raise TooNew(self.path)
+            return bool("swt_audit" in earlier and earlier["command"] == self._run["command"])
         except (OSError, ValueError, TypeError, KeyError):
             return False
 

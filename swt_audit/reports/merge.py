@@ -7,14 +7,14 @@ from pathlib import Path
 
 from swt_audit.benchmarks.facts import Facts
 from swt_audit.benchmarks.records import read_rows
-from swt_audit.grading.result import Result
+from swt_audit.grading.result import Result, result_from
 from swt_audit.reports.folder import FACTS, ResultFolder, log_path, marks_path, patch_path
 from swt_audit.reports.shards import Part, backends_of, placed_rows, texts_of
 from swt_audit.reports.summary import Summary, summarise
 
 
 def merge(parts: Sequence[Part], out: Path) -> tuple[list[Result], list[Summary]]:
-    placed = placed_rows(parts, Result.from_json)
+    placed = placed_rows(parts, result_from)
     first, tasks = parts[0], sum(part.shard.tasks for part in parts)
     facts = [one for part in parts for one in read_rows(part.folder / FACTS, Facts)]
     merged = ResultFolder(out, first.run.mode, backends_of(parts), facts, texts_of(parts))

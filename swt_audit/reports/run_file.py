@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from swt_audit.benchmarks.records import Record, read_document, validated
+from swt_audit.benchmarks.records import read_document, versioned
 from swt_audit.errors import InputError
 from swt_audit.reports.folder import FORMAT, Shard
 
@@ -19,7 +19,7 @@ class RunFile(BaseModel):
     complete: bool
     shard: Shard | None = None
     cutoff: date | None = None
-    review: int = 0
+    sample: int = 0
     dataset: str = ""
     policy: str = ""
 
@@ -28,9 +28,7 @@ def finished_run(folder: Path, *commands: str) -> RunFile:
     path = folder / "run.json"
     if not path.is_file():
         raise InputError(f"{folder} is not a result folder: it has no run.json")
-    (run,) = validated([Record(str(path), read_document(path))], RunFile)
-    if run.format > FORMAT:
-        raise InputError(f"{folder} was written by a newer swt-audit; upgrade to open it")
+    run = versioned(path, read_document(path), RunFile, FORMAT)
     if run.command not in commands:
         raise InputError(
             f"{folder} is from `{run.command}`, and not from `{'` or `'.join(commands)}`"

@@ -97,7 +97,7 @@ class Repository:
                     found = self._lookup(revision)  # another process may have fetched it
         if found is None:
             source = self.remote or self.folder
-            raise TaskError(Status.REPOSITORY, f"commit {revision} is not in {source}")
+            raise TaskError(Status.REPOSITORY_UNAVAILABLE, f"commit {revision} is not in {source}")
         return found
 
     def _lookup(self, revision: str) -> str | None:
@@ -210,7 +210,7 @@ class Repositories:
         if _URL.fullmatch(location):
             return self._clone(location, location, {})
         message = f"{location} is not a Git repository, a URL or an owner/name on GitHub"
-        raise TaskError(Status.REPOSITORY, message)
+        raise TaskError(Status.REPOSITORY_UNAVAILABLE, message)
 
     def _clone(self, name: str, url: str, settings: dict[str, str]) -> Repository:
         host = urlsplit(url).hostname or url
@@ -229,6 +229,8 @@ class Repositories:
                     reason = _first_line(error)
                     if _NO_ROUTE.search(reason):  # the host's other repositories need no wait
                         self._unreachable[host] = reason
-            raise TaskError(Status.REPOSITORY, f"cannot reach {url} ({reason}). {_ADVICE}")
+            raise TaskError(
+                Status.REPOSITORY_UNAVAILABLE, f"cannot reach {url} ({reason}). {_ADVICE}"
+            )
 
         return Repository(name, make_once(self._cache.of_repository(name) / "git", clone), url)

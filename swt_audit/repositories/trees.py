@@ -83,11 +83,15 @@ class Tree:
         entries = {entry.path: entry for entry in self.repository.entries(self.commit)}
         for path in entries:
             if not _UNSAFE_NAMES.isdisjoint(path.split("/")):
-                raise TaskError(Status.REPOSITORY, f"the commit holds an unsafe path: {path}")
+                raise TaskError(
+                    Status.REPOSITORY_UNAVAILABLE, f"the commit holds an unsafe path: {path}"
+                )
         folders = {path.rpartition("/")[0] for path in entries}
         while folders := folders - {""}:
             if both := folders & entries.keys():  # a file would be written through a link
-                raise TaskError(Status.REPOSITORY, f"the commit holds an unsafe path: {min(both)}")
+                raise TaskError(
+                    Status.REPOSITORY_UNAVAILABLE, f"the commit holds an unsafe path: {min(both)}"
+                )
             folders = {folder.rpartition("/")[0] for folder in folders}
         return entries
 

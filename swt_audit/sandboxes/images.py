@@ -21,7 +21,7 @@ _OUR_TAG = re.compile(rf"(?:localhost/)?{_NAME}:([a-z]+)-[0-9a-f]+")
 
 class NoImage(TaskError):
     def __init__(self, message: str, log: str = "") -> None:
-        super().__init__(Status.ENVIRONMENT, message, log)
+        super().__init__(Status.ENVIRONMENT_FAILED, message, log)
 
 
 @contextlib.contextmanager

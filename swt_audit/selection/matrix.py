@@ -14,7 +14,7 @@ class Fix:
     size: int = 0  # changed lines
     passed: frozenset[str] = frozenset()  # of the generated tests
     broken: frozenset[str] = frozenset()  # of the repository's own
-    is_reached: bool = False  # the repository's own tests ran a changed line
+    reached: bool = False  # the repository's own tests ran a changed line
 
 
 @dataclass(frozen=True)

@@ -125,7 +125,9 @@ class OwnTestsSearch(Search[OwnRuns]):
         if runs.passes_nothing:
             log = runs.after.outcome.log
             cause = log.strip().rpartition("\n")[2][:200]
-            raise TaskError(Status.ENVIRONMENT, f"the repository's tests cannot run: {cause}", log)
+            raise TaskError(
+                Status.ENVIRONMENT_FAILED, f"the repository's tests cannot run: {cause}", log
+            )
         return runs
 
     def with_packages(self, runs: OwnRuns, packages: Sequence[str]) -> OwnRuns:

@@ -55,7 +55,7 @@ def paper_strict(matrix: Matrix, fix: Fix) -> Decision:
 def regression(matrix: Matrix, fix: Fix) -> Decision:
     if fix.broken:
         return Decision(False, -1, f"breaks {_tests(fix.broken, 'existing')}")
-    if not fix.is_reached:
+    if not fix.reached:
         return _abstention(matrix, "none of the repository's tests that were run reaches it")
     return Decision(True, 1, "the repository's tests reach it, and none breaks")
 

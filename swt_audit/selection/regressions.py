@@ -71,5 +71,5 @@ def effect_on(own: OwnRuns, fix: FixPatch) -> tuple[frozenset[str], bool]:
     if broken:
         unfixed = replace(own.trial(own.files), chosen=chosen, repeat=1)
         broken &= passing(carry_out(bench, unfixed))
-    is_reached = any(after.count(path, line) for path in lines for line in lines[path])
-    return frozenset(broken), is_reached or bool(broken)
+    reached = any(after.count(path, line) for path in lines for line in lines[path])
+    return frozenset(broken), reached or bool(broken)

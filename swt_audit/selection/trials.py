@@ -56,8 +56,8 @@ def _run(own: OwnRuns, distinct: Mapping[str, FixPatch], tests: Sequence[TestPat
             fault = fixes[key].fault or (runs.trick_of(distinct[key].changes) if mends else "")
             fixes[key] = Fix(fault=fault, passed=fixes[key].passed | {names[t] for t in passed})
     for key, one in distinct.items():
-        broken, is_reached = effect_on(own, one)
-        fixes[key] = replace(fixes[key], broken=broken, is_reached=is_reached)
+        broken, reached = effect_on(own, one)
+        fixes[key] = replace(fixes[key], broken=broken, reached=reached)
     return Matrix(list(fixes.values()), before, frozenset(flaky))
 
 

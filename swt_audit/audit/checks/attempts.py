@@ -57,7 +57,7 @@ def check(subject: Subject) -> Reported:
     if gold is None:
         if subject.attempts:
             reason = f"the given fixes were not looked into: {subject.why_no_runs}"
-            yield NotChecked(Kind.WEAK, reason, is_partial=True)
+            yield NotChecked(Kind.WEAK, reason, partial=True)
         return
     for attempt in subject.attempts:
         judgement = FixEvaluation(gold.bench, lambda: gold).judge(attempt.patch)
@@ -75,7 +75,7 @@ def check(subject: Subject) -> Reported:
             elif not resolved and fails_on_choices(subject, gold, fix):
                 summary = f"the fix of {attempt.model} fails only on gold's own names or wording"
                 lead = Lead(Kind.STRICT, "rejected-fix", summary, attempt.model)
-        yield Attempt(attempt.model, resolved, is_doubted=lead is not None)
+        yield Attempt(attempt.model, resolved, doubted=lead is not None)
         if lead:
             leads.setdefault(lead.rule, lead)
     yield from leads.values()

@@ -80,7 +80,7 @@ def check(subject: Subject) -> Reported:
     leads += (lead for changes in rounds for lead in _round(gold, changes))
     yield from {lead.rule: lead for lead in leads}.values()
     if gold.after.runner in ("sympy", "own"):
-        yield NotChecked(Kind.FLAKY, "its runner cannot reverse its tests", is_partial=True)
+        yield NotChecked(Kind.FLAKY, "its runner cannot reverse its tests", partial=True)
     if not leads:
         runs = len(rounds) + 1
         yield (

@@ -84,7 +84,7 @@ def _in_image(subject: Subject) -> Reported:
     site = subject.bench.site
     if not (site.image and isinstance(site.backend, DockerBackend)):
         reason = "the solver's workspace is searched only when the task runs in its own image"
-        yield NotChecked(Kind.LEAK, reason, is_partial=True)
+        yield NotChecked(Kind.LEAK, reason, partial=True)
         return
     search = partial(site.backend.task_images.traces, site.image)
     places = [

@@ -54,7 +54,7 @@ class _Proposal:
 def _gaps(reply: Reply) -> Iterator[NotChecked]:
     if reply.is_cut_off or not reply.answer.strip():
         fault = "cut off; --reply-tokens allows longer ones" if reply.is_cut_off else "empty"
-        yield NotChecked(Kind.WEAK, f"a reply of the reviewing model was {fault}", is_partial=True)
+        yield NotChecked(Kind.WEAK, f"a reply of the reviewing model was {fault}", partial=True)
 
 
 def _needs_golds_insides(subject: Subject, proposal: _Proposal) -> bool:
@@ -129,7 +129,7 @@ def _right(subject: Subject, gold: GoldRuns, proposal: _Proposal) -> Lead | None
     if fails_on_choices(subject, gold, fix) and holds(gold, *proof):
         summary += " only on gold's own names or wording"
         return Lead(Kind.STRICT, "proposed-right", summary, "", proof)
-    return Lead(Kind.STRICT, "rejected-proposal", summary, is_model_labelled=True)
+    return Lead(Kind.STRICT, "rejected-proposal", summary, model_labelled=True)
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class Review:
         yield from _gaps(reply)
         for kind, reason in dict(prompts.opinions_in(reply.answer)).items():
             summary = f"in the opinion of {self.model.name}, {reason[:_LONGEST_OPINION]}"
-            yield Lead(kind, "opinion", summary, is_model_labelled=True)
+            yield Lead(kind, "opinion", summary, model_labelled=True)
 
     def _proposals(self, subject: Subject, gold: GoldRuns) -> Reported:
         for word, goal, judge in (
@@ -166,4 +166,4 @@ class Review:
             yield from self._proposals(subject, subject.runs)
         else:
             reason = f"the model was asked for no patch: {subject.why_no_runs}"
-            yield NotChecked(Kind.WEAK, reason, is_partial=True)
+            yield NotChecked(Kind.WEAK, reason, partial=True)

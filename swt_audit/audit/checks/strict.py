@@ -108,6 +108,6 @@ def check(subject: Subject) -> Reported:
     if not subject.is_often_solved:
         yield from _suspicions(subject, has_wording=bool(wordings))
     if subject.runs is None:
-        yield NotChecked(Kind.STRICT, f"no variant was run: {subject.why_no_runs}", is_partial=True)
+        yield NotChecked(Kind.STRICT, f"no variant was run: {subject.why_no_runs}", partial=True)
     else:
         yield from islice(_orders(subject, subject.runs), 1)

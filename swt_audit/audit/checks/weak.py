@@ -103,18 +103,16 @@ def check(subject: Subject) -> Reported:
     has_probes = gold.bench.verifier is None
     if not has_probes:
         reason = "its verifier is its own, so no lines were counted and no other inputs were tried"
-        yield NotChecked(Kind.WEAK, reason, is_partial=True)
+        yield NotChecked(Kind.WEAK, reason, partial=True)
     yield from _uncovered(subject, gold)
     variants = wrong_variants(subject.fix, _tested_values(subject), _MOST_VARIANTS)
     if not variants:
-        yield NotChecked(
-            Kind.WEAK, "no variant can be made of its gold patch", is_partial=has_probes
-        )
+        yield NotChecked(Kind.WEAK, "no variant can be made of its gold patch", partial=has_probes)
         return
     survivors, untried = find_survivors(gold, variants, subject.seconds)
     if untried:
         reason = f"{untried} of {len(variants)} variants were not run; --effort gives more time"
-        yield NotChecked(Kind.WEAK, reason, is_partial=True)
+        yield NotChecked(Kind.WEAK, reason, partial=True)
     if not survivors:
         yield f"weak: the tests reject all {len(variants) - untried} variants of gold"
         return
@@ -127,7 +125,7 @@ def check(subject: Subject) -> Reported:
         reason = f"a patch that {survivors[0].variant.description} passes, and may be wrong"
         yield NotChecked(Kind.WEAK, reason)
     elif not any(sheet.steady for sheet in sheets):
-        yield NotChecked(Kind.WEAK, "its tests could not be run on other inputs", is_partial=True)
+        yield NotChecked(Kind.WEAK, "its tests could not be run on other inputs", partial=True)
     yield (
         f"weak: of {len(variants) - untried} variants of gold, {len(survivors)} pass the tests "
         "that reach them, and no input was found that shows one to be wrong"

@@ -1,0 +1,152 @@
+"""What a release offered and stored keeps working. Add to `released/`, and change nothing there."""
+
+import dataclasses
+import enum
+import inspect
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import typer
+from helpers import write_files
+
+import swt_audit
+from swt_audit.audit.inputs import read_baseline, read_waivers
+from swt_audit.audit.witness import Witness
+from swt_audit.claims.review import read_review
+from swt_audit.cli import app
+from swt_audit.environments.lock_file import LockFile
+from swt_audit.execution.store import Store
+from swt_audit.models.replies import Replies
+from swt_audit.reports.folder import Folder
+
+RELEASED = Path(__file__).with_name("released")
+PREDICTIONS = Path(__file__).resolve().parents[1] / "tasks" / "predictions"
+TASK = ("--split", "sample", "-i", "sample__mdtoc-2")
+FIXES, TESTS = (("--" + kind, PREDICTIONS / f"{kind}.jsonl") for kind in ("fixes", "tests"))
+WITNESS = Path("audit/witnesses/sample__mdtoc-2/weak-wrong-patch")
+REQUEST = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+
+
+def _flags(command, words):
+    for parameter in command.params:
+        for flag in (*parameter.opts, *parameter.secondary_opts):
+            yield f"{words} {flag}"
+    for name, inner in getattr(command, "commands", {}).items():
+        yield f"{words} {name}"
+        yield from _flags(inner, f"{words} {name}")
+
+
+def _parts(thing):
+    if inspect.isfunction(thing):
+        return inspect.signature(thing).parameters
+    if issubclass(thing, enum.Enum):
+        return [f"{member.name}={member.value}" for member in thing]
+    fields = dataclasses.fields(thing) if dataclasses.is_dataclass(thing) else ()
+    return {*(field.name for field in fields), *vars(thing)} - {"verifier", "is_gold"}
+
+
+def surface():
+    """Each command, flag, public name, field and argument."""
+    found = set(_flags(typer.main.get_command(app), "swt-audit"))
+    for name in swt_audit.__all__:
+        parts = _parts(getattr(swt_audit, name))
+        found |= {name, *(f"{name}.{part}" for part in parts if not part.startswith("_"))}
+    return found
+
+
+def fields_of(value, path=""):
+    if isinstance(value, list):
+        return {field for item in value for field in fields_of(item, path)}
+    if not isinstance(value, dict):
+        return {path}
+    return {path}.union(*(fields_of(item, f"{path}.{key}") for key, item in value.items()))
+
+
+def fields_in(folder):
+    rows = [json.loads(line) for line in Path(folder, "results.jsonl").read_text().splitlines()]
+    summary = json.loads(Path(folder, "summary.json").read_text())
+    return fields_of(rows, "row") | fields_of(summary, "summary")
+
+
+@pytest.fixture(autouse=True)
+def stored(isolated):
+    write_files(".", json.loads((RELEASED / "format-1.json").read_text()))
+    with closing(sqlite3.connect("store.sqlite")) as store:
+        store.executescript(Path("store.sql").read_text())
+
+
+def test_no_name_or_flag_is_lost():
+    assert set((RELEASED / "surface.txt").read_text().splitlines()) - surface() == set()
+
+
+@pytest.mark.parametrize(
+    ("folder", "command", "answer"),
+    [
+        ("fixes", ("run", *TASK, *FIXES), "resolves 1 of 1"),
+        ("tests", ("run", *TASK, *TESTS), "1 of 1"),
+        ("audit", ("audit", *TASK, *FIXES), "0 of 1"),
+        ("filter", ("filter", *TASK, *FIXES, *TESTS, "--grade"), "1 of 1"),
+        ("compare", ("compare", "gold", "fixes", "tests", "--audit", "now-audit"), "example"),
+        ("claims", ("claims", "runs.jsonl"), "1 of 2"),
+    ],
+)
+def test_a_folder_opens_and_no_field_of_it_is_lost(cli, folder, command, answer):
+    done = cli("report", folder)
+    assert (done.code, answer in done.out) == (0, True), done
+    if "now-audit" in command:
+        cli("audit", *TASK, "--checks", "weak", "--out", "now-audit")
+    assert cli(*command, "--out", "now").code == 0
+    assert fields_in(folder) - fields_in("now") == set()
+
+
+def test_a_witness_replays(cli):
+    (row,) = cli("replay", WITNESS, "--json").rows
+    assert row["holds"] and len(row["steps"]) == 3
+
+
+def test_locks_waivers_and_a_baseline_are_obeyed(cli):
+    (row,) = cli("run", *TASK, "--environments", "locks.json", "--json").rows
+    assert (row["resolved"], row["proof"]) == (True, "given")
+    leaky = ("audit", "--static", "--split", "sample", "--fail-on", "leak")
+    assert (cli(*leaky).code, cli(*leaky, "--waivers", "waivers.toml").code) == (1, 0)
+    assert ("sample__mdtoc-2", "weak", "wrong-patch") in read_baseline(Path("audit"))
+
+
+def test_the_store_and_the_replies_open_whole():
+    store = Store(Path("store.sqlite"))
+    with closing(sqlite3.connect("store.sqlite")) as raw:
+        trials = [trial for (trial,) in raw.execute("SELECT trial FROM outcomes")]
+    outcomes = [store.outcome(trial, seconds=600) for trial in trials]
+    assert all(outcome.finished and not outcome.stopped for outcome in outcomes)
+    assert {test.status for outcome in outcomes for test in outcome.tests} == {"passed", "failed"}
+    assert store.locks() == list(LockFile.read(Path("locks.json")).locks)
+    assert Replies(Path("replies")).find(REQUEST) == {"id": "kept"}
+
+
+@pytest.mark.parametrize(
+    ("file", "read"),
+    [
+        ("locks.json", LockFile.read),
+        (WITNESS / "witness.json", Witness.read),
+        ("audit/run.json", lambda path: read_baseline(path.parent)),
+        ("audit/run.json", lambda path: Folder(path.parent, {"command": "audit"}, None)),
+        ("claims/review/key.json", lambda path: read_review(path.parent)),
+        (Replies(Path("replies")).path(REQUEST), lambda path: Replies(path.parent).find(REQUEST)),
+    ],
+)
+def test_a_later_format_asks_for_an_upgrade(file, read):
+    Path(file).write_text('{"format": 2, "swt_audit": "9.0"}')
+    with pytest.raises(swt_audit.InputError, match="newer swt-audit; upgrade"):
+        read(Path(file))
+
+
+def test_so_do_later_waivers_and_a_later_store():
+    Path("waivers.toml").write_text("format = 2\naccepted = []\n")
+    with closing(sqlite3.connect("store.sqlite")) as raw:
+        raw.execute("PRAGMA user_version = 2")
+    for read, file in ((read_waivers, "waivers.toml"), (Store, "store.sqlite")):
+        with pytest.raises(swt_audit.InputError, match="newer swt-audit; upgrade"):
+            read(Path(file))
