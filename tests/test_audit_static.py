@@ -384,3 +384,11 @@ def test_the_code_in_a_prompt():
         ("g(1)", ""),
         ("g('<!-- a -->')", ""),
     ]
+
+
+def test_a_gate_or_a_waiver_that_can_do_nothing_is_warned_of(cli):
+    waiver = '[[waiver]]\ninstance_id = "sample__mdtoc2"\nkind = "leak"\nreason = "Easy"\n'
+    Path("waivers.toml").write_text(waiver)
+    options = ("--fail-on", "flaky,duplicate", "--waivers", "waivers.toml")
+    said = cli("audit", "--static", "--split", "sample", *options).err
+    assert "cannot trip on flaky:" in said and "such as sample__mdtoc2" in said

@@ -39,6 +39,11 @@ class Gate:
         is_chosen &= not finding.model_labelled
         return is_chosen and not finding.waiver and bool(finding.witness or not needs_proof)
 
+    def unchecked_in(self, rows: Sequence[TaskAudit]) -> list[str]:
+        """Its kinds that were checked on no task."""
+        missed = [{gap.kind for gap in row.not_checked if not gap.partial} for row in rows]
+        return [word for word in self.words if missed and all(word in own for own in missed)]
+
     def tripped_by(self, rows: Iterable[TaskAudit]) -> list[str]:
         return [
             f"{row.instance_id} ({finding.kind})"

@@ -36,7 +36,12 @@ def dates_line(dates: Dates) -> str:
 
 
 def print_audit(console: Console, summary: AuditSummary, shared: Sequence[Finding]) -> None:
-    table = Table("Question", Column("Finding", no_wrap=True), box=None, pad_edge=False)
+    table = Table(
+        Column("Question", overflow="fold"),
+        Column("Finding", no_wrap=True),
+        box=None,
+        pad_edge=False,
+    )
     for heading in ("Tasks", "Rate", "95% interval", "Witnessed", "Not run"):
         table.add_column(heading, justify="right", no_wrap=True)
     for question, kinds in summary.questions.items():
@@ -54,8 +59,9 @@ def print_audit(console: Console, summary: AuditSummary, shared: Sequence[Findin
             count, rate, interval = cells(estimate)
             console.print(f"Fixes wrongly {verdict}, at the least: {count}, {rate} ({interval})")
     if summary.review.bound is not None:
+        drawn = len(summary.review.tasks)
         console.print(
-            f"To review: {len(summary.review.tasks)} kept tasks, drawn at random. If none is "
+            f"To review: {drawn} kept task{'s' * (drawn != 1)}, drawn at random. If none is "
             f"flawed, at most {percent(summary.review.bound)} of the kept ones are, at 95%."
         )
     decisions = ", ".join(f"{count} {word}" for word, count in summary.decisions.items())

@@ -125,6 +125,9 @@ def audit(
         raise InputError(f"this audit would replace its baseline, {baseline}; choose another --out")
     plan = replace(plan, reviewer=Model(endpoint, out) if review else None)
     by_name = {task.instance_id: task for task in tasks}
+    strays = {one.instance_id for one in plan.waivers if one.instance_id} - by_name.keys()
+    if strays and not (instances or excluded):
+        note(f"--waivers names tasks that are not here, such as {min(strays)}", "warning")
     export = Export(by_name, loaded.originals, source, out)
     inputs = [Path(path) for path in (source, *(against or ()))]
     status = audit_aloud(

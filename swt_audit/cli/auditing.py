@@ -65,6 +65,8 @@ def audit_aloud(
     console.print(
         f"The kept tasks are in {kept.name}, and {count} more, mended, in {repaired.name}"
     )
+    if unchecked := gate.unchecked_in(rows):
+        note(f"--fail-on cannot trip on {some(unchecked)}: no task was checked for it", "warning")
     if tripped := gate.tripped_by([*rows, shared]):
         note(f"--fail-on is tripped by {some(tripped)}", "error")
         return EXIT_GATE
