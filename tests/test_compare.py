@@ -175,3 +175,37 @@ def test_the_audited_leaderboard(cli, compare):
     assert shares(board, "repaired") == {"example": (2, 3), "lucky": (1, 3)}
     changes = [(row["view"], row["first"], row["real"]) for row in found["rank_changes"]]
     assert changes == [("without_flawed", "example", False), ("repaired", "example", False)]
+
+
+def test_verdicts_outside_the_dataset_are_never_dropped_in_silence(cli, compare):
+    write_lines("some.json", [{"resolved": ["sample__mdtoc-1", "o__r-1"], "no_generation": []}])
+    write_lines("none.json", [{"resolved": ["o__r-1"], "no_generation": []}])
+    notes = compare("some.json", "--split", "sample")["notes"]
+    assert "some has verdicts on 1 task (o__r-1) that the dataset lacks" in notes
+    done = cli("compare", "none.json", "--split", "sample")
+    assert (done.code, "check --split" in done.err) == (2, True)
+
+
+def test_a_mistyped_id_gets_the_nearest(cli):
+    done = cli("compare", verdicts("a", "yn"), "-i", "o__r0-0", "-i", "o__r11")
+    assert (done.code, "Did you mean o__r1-1?" in done.err) == (2, True)
+
+
+def test_files_of_one_name_are_named_by_their_folders(compare):
+    for folder in "ab":
+        Path(folder).mkdir()
+    found = compare(verdicts("a/verdicts", "yy"), verdicts("b/verdicts", "yn"))
+    assert shares(found["systems"]) == {"a": (2, 2), "b": (1, 2)}
+
+
+def test_a_run_of_fixes_is_given_once_and_as_fixes(cli):
+    cli("run", "--split", "sample", "-i", "sample__mdtoc-1", "--out", "gold")
+    assert "given twice" in cli("compare", "gold", "gold/results.jsonl").err
+    assert "without --tests" in cli("compare", verdicts("a", "y"), "--tests", "gold").err
+
+
+def test_the_report_scores_the_pair_that_it_names(cli):
+    tests = ("--tests", verdicts("t1", "yyyn"), "--tests", verdicts("t2", "ynnn"))
+    cli("compare", verdicts("a", "yyyy"), *tests, "--out", "out")
+    cli("report", "out")
+    assert "t2 succeeds on 1 of 4" in Path("out/report.md").read_text()

@@ -56,6 +56,12 @@ def _suggestion(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {nearest[0]}?" if nearest else ""
 
 
+def refuse_unknown(instances: Iterable[str], known: Collection[str], complaint: str) -> None:
+    for instance in instances:
+        if instance not in known:
+            raise InputError(f"{complaint} {instance}.{_suggestion(instance, known)}")
+
+
 def _read_split(split: str, cache: Cache) -> list[Record]:
     if folder := os.environ.get("SWT_AUDIT_DATA"):
         for suffix in (".jsonl", ".jsonl.gz"):
@@ -138,8 +144,6 @@ def load_dataset(
     if not tasks:
         raise InputError(f"{source}: holds no tasks")
     known = {task.instance_id for task in tasks}
-    for instance in instances:
-        if instance not in known:
-            raise InputError(f"{source} has no task {instance}.{_suggestion(instance, known)}")
+    refuse_unknown(instances, known, f"{source} has no task")
     chosen = (set(instances) or known) - set(exclude)
     return replace(whole, tasks=[task for task in tasks if task.instance_id in chosen])

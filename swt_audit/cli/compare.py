@@ -63,28 +63,32 @@ def compare(
     Example: swt-audit compare run-a run-b --audit swt-audit-results/lite-audit
     """
     from swt_audit.benchmarks.facts import Facts
-    from swt_audit.benchmarks.sources import load_tasks, read_ids
+    from swt_audit.benchmarks.sources import load_tasks, read_ids, refuse_unknown
     from swt_audit.comparison.field import field_of
     from swt_audit.comparison.leaderboard import Audit, leaderboard
     from swt_audit.comparison.pairs import pair_tables
-    from swt_audit.comparison.reading import read_systems
+    from swt_audit.comparison.reading import read_systems, whole_of
     from swt_audit.comparison.scores import score_tables
     from swt_audit.reports.folder import FORMAT, Folder
     from swt_audit.reports.tables import Figures
     from swt_audit.reports.terminal import make_console
 
     paths = [*results, *(tests or ())]
-    if len({path.resolve() for path in paths}) < len(paths):
+    if len({whole_of(path).resolve() for path in paths}) < len(paths):
         raise InputError("one of these results is given twice")
-    systems = [
-        system if system.mode or path in results else replace(system, mode="tests")
-        for path in paths
-        for system in read_systems(path, official=official)
-    ]
+    systems = [one for path in results for one in read_systems(path, official=official)]
+    for path in tests or ():
+        of_tests = read_systems(path, official=official)
+        if any(one.mode == "fixes" for one in of_tests):
+            raise InputError(f"{path} has verdicts on fixes; give it without --tests")
+        systems += (replace(one, mode="tests") for one in of_tests)
     facts = None
     if split or dataset:
         tasks = load_tasks(split, dataset=dataset, instances=instances or ())
         facts = {task.instance_id: Facts.of(task) for task in tasks}
+    else:
+        known = {task for one in systems for task in (*one.marks, *(one.tasks or ()))}
+        refuse_unknown(instances or (), known, "none of these results has the task")
     excluded = read_ids(exclude_ids) if exclude_ids else set()
 
     def is_chosen(task: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from swt_audit.benchmarks.facts import Facts
@@ -109,6 +109,22 @@ def _has_patch(system: System, task: str) -> bool:
     return task in system.marks or (system.lists_only_solved and task not in system.unpatched)
 
 
+def _outside(
+    systems: Sequence[System], dataset: Mapping[str, Facts], is_chosen: Callable[[str], bool]
+) -> Iterator[str]:
+    """The wrong split would deflate a score without a sign."""
+    for system in systems:
+        chosen = set(filter(is_chosen, system.marks))
+        outside = chosen - dataset.keys()
+        if outside and outside == chosen:
+            raise InputError(
+                f"{system.source} has verdicts only on tasks that the dataset lacks, such as "
+                f"{min(outside)}; check --split or --dataset"
+            )
+        if outside:
+            yield f"{system.name} has verdicts on {counted(outside)} that the dataset lacks."
+
+
 def field_of(
     given: Sequence[System],
     dataset: Mapping[str, Facts] | None,
@@ -116,7 +132,8 @@ def field_of(
     *,
     only_predicted: bool,
 ) -> Field:
-    systems, notes = list(_named_apart(_joined(given))), []
+    systems = list(_named_apart(_joined(given)))
+    notes = [] if dataset is None else list(_outside(systems, dataset, is_chosen))
     own = [
         {t for t in _tasks_of(s, dataset, is_chosen) if _has_patch(s, t) or not only_predicted}
         for s in systems

@@ -68,13 +68,20 @@ def _in_file(path: Path) -> list[System]:
             raise InputError(f"{record.place}: a second verdict on {row.instance_id}")
         own[row.instance_id] = Mark(row.resolved)
     stem = stem_of(path).removesuffix(".verdicts")
+    if stem in ("verdicts", "results"):  # each system has a folder, then
+        stem = path.resolve().parent.name or stem
     return [System(name or stem, path, own, is_named=bool(name)) for name, own in marks.items()]
+
+
+def whole_of(path: Path) -> Path:
+    """The rows of one of our folders stand for the folder."""
+    is_ours = path.name == "results.jsonl" and path.with_name("run.json").is_file()
+    return path.parent if is_ours else path
 
 
 def read_systems(path: Path, *, official: bool = False) -> list[System]:
     """`official` chooses between the two verdicts that our own folders have."""
-    if path.name == "results.jsonl" and path.with_name("run.json").is_file():
-        path = path.parent
+    path = whole_of(path)
     if not path.is_dir():
         systems = _in_file(path)
     elif (path / "results.jsonl").exists():

@@ -32,14 +32,16 @@ def _entry(row: TaskVerdicts) -> Entry:
 
 def _answer(source: Source) -> Iterator[str]:
     systems, pairs = source.table("systems").rows, source.table("differences").rows
+    named = systems[:2]
     if pairs:
         first, second = pairs[0]["first"], pairs[0]["second"]
+        named = [row for row in systems if row["system"] in (first, second)]
         if pairs[0]["real"]:
             yield f"{first} leads {second}, and the difference is real."
         else:
             yield f"{first} and {second} cannot be told apart on these tasks."
         yield f"Their difference, with its 95% interval: {shown(pairs[0]['difference'])}."
-    for row in systems[:2]:
+    for row in named:
         if isinstance(success := row["success"], Estimate):
             yield f"{row['system']} succeeds on {in_words(success)}."
     if pairs[1:]:
