@@ -13,6 +13,7 @@ from helpers import (
     calc_task,
     diff,
     repository,
+    write_files,
     write_lines,
 )
 
@@ -22,7 +23,7 @@ from swt_audit.benchmarks.rows import IssueRow
 from swt_audit.cache import Cache
 from swt_audit.execution.store import Store
 from swt_audit.selection import regressions
-from swt_audit.selection.candidates import Candidate
+from swt_audit.selection.candidates import Candidate, read_candidates
 from swt_audit.selection.filtering import Filter
 
 OWN = CALC["tests/test_calc.py"]
@@ -205,3 +206,68 @@ def test_the_slowest_of_the_repositorys_tests_are_not_run_with_each_fix(
     fix = Prediction(instance_id=issue.instance_id, model="m", patch=FIXES["harmful"])
     (contest,) = Filter([issue], [Candidate(fix, Path(), 1)], [], Settings()).contests(str)
     assert [test[-6:] for test in contest.matrix.fixes[0].broken] == ["test_c"]
+
+
+def test_a_stub_does_not_mend_the_old_tests_of_a_file_that_imports_it(command, cli):
+    test = "from calc import half\n" + OWN + "\n\ndef test_half():\n    assert half(4) == 2\n"
+    stub = diff(CALC, {"calc.py": CALC["calc.py"] + "def half(n):\n    raise ValueError\n"})
+    (row,) = cli(*command({"stub": stub}, diff(CALC, {"tests/test_calc.py": test}))).rows
+    assert (row["kept"], row["abstained"]) == (False, True)
+    assert row["warnings"] == ["no fix passes 1 generated test (tests/test_calc.py::test_half)"]
+
+
+def test_a_test_that_is_rewritten_is_not_broken_in_its_old_form(command, cli):
+    rewritten = "import calc\n\n\ndef test_double():\n    assert calc.double(1) == 3\n"
+    tripled = diff(CALC, {"calc.py": CALC["calc.py"].replace("2 * number", "3 * number")})
+    fixes = {"useless": FIXES["useless"], "tripled": tripled}
+    found = decisions(cli(*command(fixes, diff(CALC, {"tests/test_calc.py": rewritten}))))
+    assert [found[name][:2] for name in fixes] == [(False, 2), (True, 1)]
+
+
+def test_votes_cannot_keep_what_does_not_parse_or_changes_nothing(cli, tmp_path):
+    code = CALC["calc.py"]
+    fixes = dict.fromkeys("abc", diff(CALC, {"calc.py": code + "def (:\n"}))
+    fixes["newer"] = diff(CALC, {"calc.py": code + "type Number = int\n"})
+    fixes["held"] = diff({"calc.py": FIXED}, {"calc.py": code})
+    repo = repository(tmp_path / "live", {"calc.py": code})
+    given = predictions("fixes.jsonl", "issue", fixes)
+    found = decisions(cli("filter", "--repo", repo, "--fixes", given, "--json"))
+    assert found["a"][::2] == (False, "it leaves calc.py with a syntax error")
+    assert found["newer"][1] == 1 and "no evidence" in found["newer"][2]
+    assert "does the commit hold it already" in found["held"][2]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--repo", "live", "--commit", "mian"], "commit mian is not in"),
+        (["--repo", "./lvie"], "is not a Git repository"),
+        ([], "with --repo, --split or --dataset"),
+        (["--repo", "live", "--tests", "test.txt"], "ends in .patch or .diff"),
+        (["--dataset", "issues.jsonl", "--grade"], "--grade needs gold"),
+    ],
+)
+def test_a_slip_costs_no_earlier_results(cli, tmp_path, options, message):
+    repo = repository(tmp_path / "live", {"calc.py": CALC["calc.py"]})
+    write_lines("issues.jsonl", [{"instance_id": "a", "repo": repo, "base_commit": "main"}])
+    write_files(".", {"fix.patch": FIXES["right"], "test.txt": NEW_TEST})
+    command = ("filter", "--fixes", "fix.patch", "--out", "out")
+    cli(*command, "--repo", repo)
+    earlier = Path("out/results.jsonl").read_text()
+    done = cli(*command, *options)
+    assert (done.code, message in done.err) == (2, True), done.err
+    assert Path("out/results.jsonl").read_text() == earlier
+
+
+def test_verdicts_on_tests_are_not_taken_for_those_on_fixes(command, cli):
+    arguments = command({"tester": FIXES["useless"]})
+    cli("run", "--dataset", "tasks.jsonl", "--tests", "tests.jsonl", "--out", "of-tests")
+    done = cli(*arguments, "--verdicts", "of-tests")
+    assert (done.code, "verdicts on generated tests" in done.err) == (2, True)
+
+
+def test_a_second_round_gives_no_two_fixes_one_name():
+    rows = [{"instance_id": "t", "model_name_or_path": m, "model_patch": "x"} for m in "mm"]
+    kept = write_lines("kept.jsonl", [rows[0] | {"model_name_or_path": "m#2"}])
+    fixes = read_candidates([Path(write_lines("new.jsonl", rows)), Path(kept)], ["t"])
+    assert [fix.name for fix in fixes] == ["m", "m#3", "m#2"]

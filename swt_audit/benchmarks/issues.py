@@ -12,7 +12,9 @@ from swt_audit.benchmarks.rows import IssueRow
 from swt_audit.benchmarks.sources import Dataset
 from swt_audit.benchmarks.task import BadRow, Task
 from swt_audit.benchmarks.verifiers import activation_in
-from swt_audit.errors import InputError
+from swt_audit.cache import Cache
+from swt_audit.errors import InputError, TaskError
+from swt_audit.repositories.repository import Repositories
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +43,10 @@ def live_issue(repo: str, commit: str, ids: set[str]) -> Issue:
     if len(ids) > 1:
         raise InputError(f"--repo is for one issue, not {len(ids)}; choose one with --instance")
     location = str(Path(repo).resolve()) if Path(repo).is_dir() else repo
+    try:  # before an earlier filter's results are replaced
+        Repositories(Cache.open()).open(location).resolve(commit)
+    except TaskError as error:
+        raise InputError(f"{error}; check --repo and --commit") from error
     return Issue(instance_id=min(ids, default="issue"), repo=location, base_commit=commit)
 
 

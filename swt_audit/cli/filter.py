@@ -70,6 +70,8 @@ def filter_fixes(
 
     if repo and (split or dataset or grade):
         raise InputError("--repo has no gold tests, and goes with no --split, --dataset or --grade")
+    if not (repo or split or dataset):
+        raise InputError("say where the fixes apply, with --repo, --split or --dataset")
     if commit and not repo:
         raise InputError("--commit goes with --repo")
     if verdicts and grade:
@@ -82,6 +84,9 @@ def filter_fixes(
     else:
         loaded = load_dataset(split, dataset, instances or (), excluded, Cache.open())
         issues = issues_of(loaded)
+        faults = [task.reason for task in loaded.tasks if isinstance(task, BadRow)]
+        if grade and faults and len(faults) == len(issues):
+            raise InputError(f"--grade needs gold patches and tests: {faults[0]}")
     names = [issue.instance_id for issue in issues]
     candidates = read_candidates(fixes, names)
     known = read_verdicts(verdicts, candidates) if verdicts else {}

@@ -82,7 +82,8 @@ def filter_aloud(
         if unknown := known.count(None):
             notes.append(f"{unknown} of the fixes have no verdict, and are in no figure.")
     tally = ", ".join(f"{count} {word}" for word, count in counts.items())
-    figures = Figures(tables, [*notes, f"{len(rows)} fixes, by the policy {policy}: {tally}."])
+    total = f"{len(rows)} {'fix' if len(rows) == 1 else 'fixes'}"
+    figures = Figures(tables, [*notes, f"{total}, by the policy {policy}: {tally}."])
     folder.finish(contests, rows, {"fixes": counts, "tasks": gaps, **figures.to_json()})
     console = errors if as_json else make_console(stderr=False)
     figures.print(console)

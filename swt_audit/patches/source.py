@@ -30,6 +30,19 @@ def parse(code: str | bytes) -> ast.Module | None:
         return None
 
 
+def is_python(code: bytes) -> bool:
+    """Of any version: `ast` knows only the grammar of the Python that runs us."""
+    if parse(code):
+        return True
+    import libcst
+
+    try:
+        libcst.parse_module(code)
+    except (libcst.ParserSyntaxError, libcst.CSTValidationError, SyntaxError, UnicodeError):
+        return False
+    return True
+
+
 def lines_of(node: Located) -> range:
     first = min([node.lineno, *(d.lineno for d in getattr(node, "decorator_list", ()))])
     return range(first, (node.end_lineno or node.lineno) + 1)

@@ -24,14 +24,24 @@ class Candidate:
         return self.prediction.model + f"#{self.sample}" * (self.sample > 1)
 
 
+def _samples(file: Path) -> list[Prediction]:
+    try:
+        return read_samples(file)
+    except InputError as error:
+        if {".json", ".jsonl", ".parquet"} & set(file.suffixes):
+            raise
+        advice = "A diff is given by itself, in a file whose name ends in .patch or .diff"
+        raise InputError(f"{error}. {advice}") from error
+
+
 def named_tasks(files: Sequence[Path]) -> set[str]:
     with_ids = (file for file in files if file.suffix.lower() not in _BARE_PATCHES)
-    return {prediction.instance_id for file in with_ids for prediction in read_samples(file)}
+    return {prediction.instance_id for file in with_ids for prediction in _samples(file)}
 
 
 def _read(file: Path, tasks: Sequence[str]) -> list[Prediction]:
     if file.suffix.lower() not in _BARE_PATCHES:
-        return read_samples(file)
+        return _samples(file)
     if len(tasks) != 1:
         raise InputError(f"{file} does not say which task it is for; choose one with --instance")
     return [Prediction(instance_id=tasks[0], model=file.stem, patch=read_patch(file))]
@@ -41,10 +51,15 @@ def read_candidates(files: Sequence[Path], tasks: Sequence[str]) -> list[Candida
     for file, count in Counter(file.resolve() for file in files).items():
         if count > 1:
             raise InputError(f"{file} is given {count} times, and its patches would vote as often")
+    given = [(file, prediction) for file in files for prediction in _read(file, tasks)]
+    models = {(prediction.instance_id, prediction.model) for _, prediction in given}
     samples: Counter[tuple[str, str]] = Counter()
     candidates = []
-    for file in files:
-        for prediction in _read(file, tasks):
-            samples[key := (prediction.instance_id, prediction.model)] += 1
-            candidates.append(Candidate(prediction, file, samples[key]))
+    for file, prediction in given:
+        task, model = key = (prediction.instance_id, prediction.model)
+        samples[key] += 1
+        # An earlier filter's kept.jsonl has models with such names.
+        while samples[key] > 1 and (task, f"{model}#{samples[key]}") in models:
+            samples[key] += 1
+        candidates.append(Candidate(prediction, file, samples[key]))
     return candidates

@@ -65,6 +65,12 @@ class GeneratedRuns:
             self.bench, replace(self._trial({}), changes=self.bench.setup, files=files)
         )
 
+    def _was_loaded(self, test: str) -> bool:
+        """If not, as when its file imports a name that is yet to be, any stub would mend it."""
+        group = self.unfixed.group_around(test)
+        has_run = any(report.id == test for report in self.unfixed.tests)
+        return has_run or bool(group and group.phase != "collect")
+
     def _generated(self, outcomes: list[Outcome]) -> list[str]:
         """The tests that it adds or changes. A file that never loads is one failing test."""
         tests = list(dict.fromkeys(report.id for one in outcomes for report in one.tests))
@@ -83,7 +89,7 @@ class GeneratedRuns:
             test
             for test in tests
             if test not in known
-            or old[test] != new[test]
+            or (old[test] != new[test] and self._was_loaded(test))
             or re.split(r"::|\.", test.partition("[")[0])[-1] in self.patch.edited
         ]
 

@@ -1,7 +1,7 @@
 """An issue's candidates, applied to its tree and reduced to what matters."""
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from swt_audit.backends.choice import Site
@@ -13,8 +13,9 @@ from swt_audit.grading.tampering import reach_into_harness
 from swt_audit.patches.edits import EditedTree
 from swt_audit.patches.headers import mentioned_paths
 from swt_audit.patches.refusal import PatchRefused
-from swt_audit.patches.source import Function, Source
+from swt_audit.patches.source import Function, Source, is_python, parse
 from swt_audit.repositories.changes import Changes, without
+from swt_audit.repositories.trees import Tree
 from swt_audit.selection.equivalence import essence, scratch_files
 
 
@@ -51,9 +52,12 @@ def _applied(bench: Workbench, prediction: Prediction) -> Changes:
     if prediction.fault or not prediction.patch.strip():
         raise PatchRefused(prediction.fault or "the patch is empty")
     try:
-        return bench.patcher.carefully(prediction.patch).changes
+        changes = bench.patcher.carefully(prediction.patch).changes
     except PatchRefused as refusal:
         raise PatchRefused(f"the patch does not apply: {refusal}") from refusal
+    if all(file == bench.tree.file(path) for path, file in changes.items()):
+        raise PatchRefused("the patch changes nothing; does the commit hold it already?")
+    return changes
 
 
 def _functions(source: Source | None) -> set[tuple[str, str]]:
@@ -65,7 +69,9 @@ def _test_patch(bench: Workbench, prediction: Prediction) -> TestPatch:
     changes = _applied(bench, prediction)
     changes = without(changes, set_aside.from_tests(bench, changes))
     if not (files := files_to_run(bench, changes)):
-        raise PatchRefused("it adds or changes no test file")
+        script = bench.services.settings.script
+        wanted = script or "test file (a reproduction script needs --script)"
+        raise PatchRefused(f"it adds or changes no {wanted}")
     edited = EditedTree(bench.tree, changes).files.values()
     new = (_functions(file.source) - _functions(file.old_source) for file in edited)
     return TestPatch(changes, files, frozenset(name for pairs in new for name, _ in pairs))
@@ -86,6 +92,14 @@ def test_patches(
     return [distinct[key] for key in sorted(distinct)], warnings
 
 
+def _spoiled(tree: Tree, changes: Changes) -> Iterator[str]:
+    """The files that were Python, and no longer are."""
+    for path, file in changes.items():
+        old = tree.read(path) if path.endswith(".py") else None
+        if file and old and parse(old) and not is_python(file.content):
+            yield path
+
+
 def fix_patch(
     bench: Workbench, prediction: Prediction, tests: Sequence[TestPatch]
 ) -> FixPatch | str:
@@ -101,5 +115,7 @@ def fix_patch(
         return trick
     if not (behaviour := essence(tree, changes, keeps_prose=True)):
         return "it changes only tests, their settings, scripts, comments or layout"
+    if path := min(_spoiled(tree, changes), default=None):
+        return f"it leaves {path} with a syntax error"
     vote = essence(tree, changes, keeps_prose=False) or behaviour
     return FixPatch(changes, EditedTree(tree, changes), behaviour, vote)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from swt_audit.benchmarks.issues import Issue
 from swt_audit.benchmarks.task import Prediction
+from swt_audit.comparison.field import counted
 from swt_audit.environments.lock_file import Lock
 from swt_audit.errors import Cancelled, SandboxError, TaskError, fault_of_ours
 from swt_audit.evaluation.extension import lacking_packages
@@ -44,6 +45,7 @@ def _run(own: OwnRuns, distinct: Mapping[str, FixPatch], tests: Sequence[TestPat
     fixes = {key: Fix() for key in distinct}
     before: dict[str, bool | None] = {}
     flaky: set[str] = set()
+    rewritten: dict[str, set[str]] = {key: set() for key in distinct}  # and passed in that form
     for number, patch in enumerate(tests, 1):
         runs = GeneratedRuns(own.bench, own.environment, patch)
         results = runs.results({key: one.changes for key, one in distinct.items()})
@@ -52,13 +54,16 @@ def _run(own: OwnRuns, distinct: Mapping[str, FixPatch], tests: Sequence[TestPat
         before |= {names[test]: result for test, result in results.before.items()}
         flaky.update(map(names.__getitem__, results.flaky))
         for key, passed in results.passed.items():
+            rewritten[key] |= passed
             mends = any(not results.before[test] for test in passed)
             fault = fixes[key].fault or (runs.trick_of(distinct[key].changes) if mends else "")
             fixes[key] = Fix(fault=fault, passed=fixes[key].passed | {names[t] for t in passed})
     for key, one in distinct.items():
         broken, reached = effect_on(own, one)
-        fixes[key] = replace(fixes[key], broken=broken, reached=reached)
-    return Matrix(list(fixes.values()), before, frozenset(flaky))
+        fixes[key] = replace(fixes[key], broken=broken - rewritten[key], reached=reached)
+    unmet = [test for test in before if not any(test in fix.passed for fix in fixes.values())]
+    warnings = [f"no fix passes {counted(unmet, 'generated test')}"] if unmet else []
+    return Matrix(list(fixes.values()), before, frozenset(flaky), warnings=warnings)
 
 
 def matrix_of(
@@ -87,7 +92,7 @@ def matrix_of(
             else replace(found[patch.behaviour], essence=fix.essence, size=fix.size)
             for fix, patch in zip(matrix.fixes, patches, strict=True)
         ]
-        return replace(ran, fixes=every, warnings=matrix.warnings)
+        return replace(ran, fixes=every, warnings=[*matrix.warnings, *ran.warnings])
     except Cancelled:
         raise
     except (TaskError, SandboxError) as error:

@@ -50,7 +50,10 @@ def read_verdicts(paths: Sequence[Path], fixes: Sequence[Candidate]) -> Verdicts
     verdicts: dict[tuple[str, str], bool | None] = {}
     for number, path in enumerate(paths):
         in_its_place = files[number] if len(files) == len(paths) else None
-        judged = [(one, _judged(one, fixes, in_its_place)) for one in read_systems(path)]
+        systems = read_systems(path)
+        if any(one.mode == "tests" for one in systems):
+            raise InputError(f"{path} has verdicts on generated tests, and not on fixes")
+        judged = [(one, _judged(one, fixes, in_its_place)) for one in systems]
         if not any(own for _, own in judged):
             raise InputError(
                 f"{path} is on none of these fixes; name their models in it, name it after "
