@@ -242,3 +242,9 @@ def test_a_silent_hub_is_given_up_on(cli):
 def test_one_string_is_not_taken_for_a_list_of_ids(argument):
     with pytest.raises(InputError, match="a list of ids"):
         load_tasks("sample", **{argument: "sample__mdtoc-1"})
+
+
+@pytest.mark.parametrize(("ids", "warnings"), [(["other"], 1), (["other", "sample__mdtoc-1"], 0)])
+def test_ids_that_leave_no_task_out_are_warned_of(caplog, ids, warnings):
+    load_tasks("sample", exclude=ids)
+    assert caplog.text.count("no task is left out") == warnings

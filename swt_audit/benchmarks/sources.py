@@ -1,6 +1,7 @@
 """Where tasks come from: a named split, a file or folder, or a dataset on the Hub."""
 
 import difflib
+import logging
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -30,6 +31,8 @@ _SWT_BENCH = {
     "swt-full": "eth-sri/SWT-bench_bm25_27k_zsp",
 }
 SPLITS = (*SWE_BENCH, *_SWT_BENCH, "sample")
+
+_log = logging.getLogger(__name__)
 
 _HUB_ID = re.compile(HUB_NAME)
 _FILE_SUFFIXES = (".json", ".jsonl", ".gz", ".zst", ".parquet")
@@ -145,5 +148,7 @@ def load_dataset(
         raise InputError(f"{source}: holds no tasks")
     known = {task.instance_id for task in tasks}
     refuse_unknown(instances, known, f"{source} has no task")
+    if exclude and not instances and known.isdisjoint(exclude):
+        _log.warning("no task is left out: %s has no id such as %r", source, min(exclude))
     chosen = (set(instances) or known) - set(exclude)
     return replace(whole, tasks=[task for task in tasks if task.instance_id in chosen])
