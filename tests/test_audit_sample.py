@@ -94,7 +94,7 @@ def test_a_witness_needs_nothing_of_its_machine_and_can_fail(out, cli):
     [
         ('"wrong.patch"', '"../wrong.patch"', "steps.0.fix"),
         ('"wrong.patch"', '"gone.patch"', "gone.patch is missing"),
-        ('"format": 1', '"format": 2', "format"),
+        ('"format": 1', '"format": 2', "written by a newer swt-audit"),
     ],
 )
 def test_a_bad_witness_gets_a_clear_error(out, cli, old, new, message):
