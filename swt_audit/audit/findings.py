@@ -106,6 +106,11 @@ def standing(findings: Sequence[Finding]) -> list[Finding]:
     ]
 
 
+def missed_kinds(not_checked: Sequence[NotChecked]) -> set[Kind]:
+    """Those of which no rule ran."""
+    return {gap.kind for gap in not_checked if not gap.partial}
+
+
 def decide(findings: Sequence[Finding], not_checked: Sequence[NotChecked]) -> Decision:
     counted = standing(findings)
     broken = [f for f in counted if f.kind is Kind.BROKEN and f.rule != "ungraded"]
@@ -117,5 +122,4 @@ def decide(findings: Sequence[Finding], not_checked: Sequence[NotChecked]) -> De
         return "unknown"
     if counted:
         return "fix"
-    missed = {gap.kind for gap in not_checked if not gap.partial}
-    return "unknown" if missed & _NEEDED_TO_KEEP else "keep"
+    return "unknown" if missed_kinds(not_checked) & _NEEDED_TO_KEEP else "keep"

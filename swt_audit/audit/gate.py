@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from swt_audit.audit.findings import Finding, Kind, TaskAudit
+from swt_audit.audit.findings import Finding, Kind, TaskAudit, missed_kinds
 from swt_audit.audit.inputs import Known
 from swt_audit.errors import InputError
 
@@ -41,7 +41,7 @@ class Gate:
 
     def unchecked_in(self, rows: Sequence[TaskAudit]) -> list[str]:
         """Its kinds that were checked on no task."""
-        missed = [{gap.kind for gap in row.not_checked if not gap.partial} for row in rows]
+        missed = [missed_kinds(row.not_checked) for row in rows]
         return [word for word in self.words if missed and all(word in own for own in missed)]
 
     def tripped_by(self, rows: Iterable[TaskAudit]) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from swt_audit.audit.findings import Kind, TaskAudit
+from swt_audit.audit.findings import Kind, TaskAudit, missed_kinds
 from swt_audit.benchmarks.facts import day_of
 from swt_audit.reports.summary import Estimate, share
 
@@ -59,8 +59,7 @@ def _rates(rows: Sequence[TaskAudit], kind: Kind) -> Rates:
     def is_found(row: TaskAudit) -> bool | None:
         if any(one.kind is kind and not one.model_labelled for one in row.findings):
             return True
-        missed = (gap for gap in row.not_checked if gap.kind is kind and not gap.partial)
-        return None if any(missed) else False
+        return None if kind in missed_kinds(row.not_checked) else False
 
     found = share(map(is_found, rows))
     shown = sum(any(f.kind is kind and f.witness for f in row.findings) for row in rows)

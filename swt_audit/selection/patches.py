@@ -96,7 +96,7 @@ def _spoiled(tree: Tree, changes: Changes) -> Iterator[str]:
     """The files that were Python, and no longer are."""
     for path, file in changes.items():
         old = tree.read(path) if path.endswith(".py") else None
-        if file and old and parse(old) and not is_python(file.content):
+        if file and old and not is_python(file.content) and parse(old):
             yield path
 
 
