@@ -87,9 +87,15 @@ def _inner(value: Any) -> Iterator[Tuple[str, Any]]:
             yield "repr({})", repr(value)
 
 
+def _is_named(kind: type, names: Dict[str, Any]) -> bool:
+    return names.get(kind.__name__, getattr(builtins, kind.__name__, None)) is kind
+
+
 def parts_of(value: Any, names: Dict[str, Any]) -> List[Part]:
     """Returns the value's parts, the least nested first. `names` are those that the test has."""
     parts: List[Part] = []
+    if _is_named(type(value), names):
+        parts.append((f"isinstance({{}}, {type(value).__name__})", "is", "True"))
     queue = [("{}", value, 0)]
     for path, one, depth in itertools.islice(queue, 10 * _MOST_PARTS):
         if one is None or isinstance(one, bool):
@@ -113,9 +119,7 @@ def parts_of(value: Any, names: Dict[str, Any]) -> List[Part]:
 
 def _importing(kind: type, names: Dict[str, Any]) -> str:
     """Returns the import that a test needs to name an exception's class, if it needs one."""
-    if names.get(kind.__name__, getattr(builtins, kind.__name__, None)) is kind:
-        return ""
-    return f"from {kind.__module__} import {kind.__name__}"
+    return "" if _is_named(kind, names) else f"from {kind.__module__} import {kind.__name__}"
 
 
 @contextlib.contextmanager

@@ -18,13 +18,9 @@ import signal
 import sys
 import time
 import types
+import warnings
 from collections import Counter
-from typing import Any, Dict, Iterator, List, Optional, Sequence, Tuple
-
-RAISES = "raises "  # by a `raise` in the changed code
-CRASHES = "crashes with "
-FAILS = "a failure: "  # of one of the tests' own assertions
-TOO_SLOW = CRASHES + "_TooSlow"
+from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 
 _THE_TEST = "the test"
 _CALL = re.compile(r"call \d+ of \w+\(")
@@ -36,12 +32,25 @@ _EMPTY = {"None", "False", "0", "''", "b''", "[]", "{}"}
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _TESTS_FILE = re.compile(r"(^|/)(unit)?test(s|ing)?[/_.]|_tests?\.py$|/_pytest/")
 _PLAIN = (bool, int, complex, str, bytes, type(None))
+_FAMILIES = [(int, float), (list, tuple, types.GeneratorType), (set, frozenset)]
 
 _now, _cpu_time = time.monotonic, time.process_time  # bound now, because tests freeze the clock
 
 
 class _TooSlow(BaseException):
     pass
+
+
+class Observation(NamedTuple):
+    """What some code gave, raised, warned of or printed. `probe_runtime.py` has the details."""
+
+    kind: str
+    text: str
+    classes: Tuple[str, ...] = ()
+
+
+NO_ERROR = Observation("value", "no error")
+TOO_SLOW = Observation("crash", _TooSlow.__name__)
 
 
 def _spell(value: Any, depth: int) -> str:
@@ -79,26 +88,27 @@ def describe(value: Any) -> str:
     return _short(_spell(value, 4))
 
 
-def is_error(seen: str) -> bool:
-    return seen.startswith((RAISES, CRASHES))
+def observe(value: Any) -> Observation:
+    kind = type(value)
+    # A right fix may as well give 2.0 for 2, or a tuple for a list.
+    alike = next((family for family in _FAMILIES if isinstance(value, family)), ())
+    classes = [*(() if kind in alike else kind.__mro__[:-1]), *alike]
+    return Observation("value", describe(value), tuple(one.__name__ for one in classes))
 
 
-def is_unusable(gold: str) -> bool:
-    """Whether gold crashes or fails an assertion there, and so sets no standard."""
-    return gold.startswith((CRASHES, FAILS))
-
-
-def differs(gold: str, other: str) -> bool:
+def differs(gold: Observation, other: Observation) -> bool:
     """Whether a caller would notice the difference. Inputs that crash gold do not count."""
-    if gold == other or is_unusable(gold) or other == TOO_SLOW:
+    if gold.kind in ("crash", "failure") or other == TOO_SLOW:
         return False
-    if is_error(gold) and is_error(other):
-        return other.startswith(CRASHES) and gold.split()[-1] != other.split()[-1]
-    if is_error(gold) or is_error(other):
+    if gold.kind == "raises" and other.kind in ("raises", "crash"):
+        return other.kind == "crash" and gold.text != other.text
+    if gold.kind != other.kind:
         return True
     # Where one gives a truth value, callers can only rely on the other's truth.
-    pair = {gold, other}
-    return not ("False" in pair and pair <= _EMPTY or "True" in pair and not pair & _EMPTY)
+    pair = {gold.text, other.text}
+    if "False" in pair and pair <= _EMPTY or "True" in pair and not pair & _EMPTY:
+        return False
+    return len(pair) > 1 or not set(gold.classes[:1]) <= set(other.classes)  # a subclass will do
 
 
 def neighbours(value: Any, hints: Sequence[Any] = ()) -> List[Any]:
@@ -113,13 +123,14 @@ def neighbours(value: Any, hints: Sequence[Any] = ()) -> List[Any]:
         found = [value.swapcase(), "", value * 2, value + " ", " " + value, value[:-1], *alike[:3]]
         for mark in [hint for hint in alike if len(hint) <= 2][:3]:
             found += [value + mark, mark + value]
+        found += [value + "\n", value + "\xe9"]
     elif type(value) in (list, tuple):
         found = [value[:0], value[1:], value[:-1], value[::-1], value + value[:1]]
     elif type(value) in (dict, set):
         found = [type(value)()]
-    spelled = {describe(other): other for other in found}
-    spelled.pop(describe(value), None)
-    return list(spelled.values())
+    distinct = {describe(other): other for other in found}
+    distinct.pop(describe(value), None)
+    return list(distinct.values())
 
 
 def module_of(path: str) -> str:
@@ -183,6 +194,21 @@ def _call_again(frame: Any, arguments: Dict[str, Any]) -> Any:
     return function(*positional, **named)
 
 
+class _Tee:
+    """A stream that keeps a copy of what it passes on, since the test may capture that too."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self.written: List[str] = []
+
+    def write(self, text: str) -> Any:
+        self.written.append(str(text))
+        return self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 class Probe:
     """A context manager for a test's body. It fails if an observation is not as `expected`.
 
@@ -195,7 +221,7 @@ class Probe:
         name: str,
         case: Any = None,
         changed: Sequence[Tuple[str, str]] = (),
-        expected: Optional[Dict[str, Dict[str, str]]] = None,
+        expected: Optional[Dict[str, Dict[str, Any]]] = None,
         hang_limits: Optional[Sequence[float]] = None,
     ) -> None:
         parameters = re.search(r"\[.*\]", os.environ.get("PYTEST_CURRENT_TEST", ""))
@@ -205,7 +231,7 @@ class Probe:
         self.changed = changed  # files and functions
         self.expected = None if expected is None else expected.get(self.case, {})
         self.hang_limits = hang_limits
-        self.seen: Dict[str, str] = {}
+        self.seen: Dict[str, Observation] = {}
         self.counts: Dict[str, int] = Counter()
         self.namespace: Dict[str, Any] = {}
         self.stack = contextlib.ExitStack()
@@ -213,27 +239,40 @@ class Probe:
 
     def __enter__(self) -> "Probe":
         self.stack.enter_context(_hang_limit(self.hang_limits))
+        self.warned: Any = self.stack.enter_context(warnings.catch_warnings(record=True))
+        self.output = _Tee(sys.stdout)
+        self.stack.enter_context(contextlib.redirect_stdout(self.output))
         self.started = _cpu_time(), _now()
         return self
 
     def __exit__(self, kind: Any, error: Any, trace: Any) -> bool:
         self.stack.close()
         sys.setprofile(None)
-        ending = self.seen[_THE_TEST] = self._ending(error) if error else "no error"
+        ending = self.seen[_THE_TEST] = self._ending(error) if error else NO_ERROR
+        if not error:
+            self._note_side_effects()
         notes = os.environ.get("SWT_AUDIT_NOTES")
         if notes:
             seconds = [_cpu_time() - self.started[0], _now() - self.started[1]]
             note = [self.name, self.case, self.seen, seconds, self._work()]
             with open(notes, "a") as file:
                 file.write(json.dumps(note) + "\n")
-        for key, gold in (self.expected or {}).items():
-            if key in self.seen:
-                if differs(gold, self.seen[key]):
-                    raise AssertionError(f"{key}: {self.seen[key]}, in place of {gold}")
+        for key, fields in (self.expected or {}).items():
+            gold, seen = Observation(*fields), self.seen.get(key)
+            if seen and differs(gold, seen):
+                raise AssertionError(f"{key}: {seen}, in place of {gold}")
             # Another right fix need not call the functions that gold calls.
-            elif self.hang_limits is None and (error or not _CALL.match(key)):
-                raise AssertionError(f"{key} was not reached; the test ended with: {ending}")
+            if not seen and self.hang_limits is None and (error or not _CALL.match(key)):
+                raise AssertionError(f"{key} was not reached; the test ended with: {ending.text}")
         return True
+
+    def _note_side_effects(self) -> None:
+        # A ResourceWarning comes whenever the garbage collector happens to run.
+        classes = {one.category.__name__ for one in self.warned} - {"ResourceWarning"}
+        self.seen["its warnings"] = Observation("warnings", ", ".join(sorted(classes)))
+        self.seen["its output"] = Observation(
+            "output", _short("".join(self.output.written).strip())
+        )
 
     def count_work(self) -> None:
         """Counts the test's calls, which unlike its time do not depend on the machine."""
@@ -250,7 +289,7 @@ class Probe:
     def _is_changed(self, code: Any) -> bool:
         return any(code.co_name == n and code.co_filename.endswith(p) for p, n in self.changed)
 
-    def _ending(self, error: BaseException) -> str:
+    def _ending(self, error: BaseException) -> Observation:
         trace: Any = error.__traceback__
         while trace.tb_next:
             trace = trace.tb_next
@@ -258,13 +297,14 @@ class Probe:
         is_raise = dis.opname[code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"
         is_failure = isinstance(error, AssertionError) or type(error).__name__ == "Failed"
         if is_failure and _TESTS_FILE.search(code.co_filename) and not self._is_changed(code):
-            return FAILS + _short(str(error))
-        return (RAISES if is_raise and self._is_changed(code) else CRASHES) + type(error).__name__
+            return Observation("failure", _short(str(error)))
+        kind = "raises" if is_raise and self._is_changed(code) else "crash"
+        return Observation(kind, type(error).__name__)
 
-    def _note(self, label: str, text: str) -> None:
+    def _note(self, label: str, seen: Observation) -> None:
         self.counts[label] += 1
         count = self.counts[label]
-        self.seen[f"{label} (#{count})" if count > 1 else label] = text
+        self.seen[f"{label} (#{count})" if count > 1 else label] = seen
 
     @contextlib.contextmanager
     def step(self, label: str) -> Iterator[List[Any]]:
@@ -272,12 +312,12 @@ class Probe:
         values: List[Any] = []
         try:
             yield values
-            text = describe(values[0] if len(values) == 1 else values) if values else "no error"
+            seen = observe(values[0] if len(values) == 1 else values) if values else NO_ERROR
         except _TooSlow:
             raise
         except BaseException as error:
-            text = self._ending(error)
-        self._note(label, text)
+            seen = self._ending(error)
+        self._note(label, seen)
 
     def _changed_modules(self) -> Dict[str, Any]:
         """Returns the changed modules' globals, since a prompt often leaves its imports out."""
@@ -294,7 +334,7 @@ class Probe:
         try:
             with contextlib.redirect_stdout(shown):
                 exec(compile(source + "\n", "<prompt>", "single"), self.namespace)
-            self._note(source, _short(shown.getvalue().strip()))
+            self._note(source, Observation("value", _short(shown.getvalue().strip())))
         except (Exception, SystemExit) as error:
             self._note(source, self._ending(error))
         finally:
@@ -320,7 +360,7 @@ class Probe:
 
         sys.setprofile(on_event)
 
-    def _in_fork(self, frame: Any, call: str, hints: Sequence[Any]) -> Dict[str, str]:
+    def _in_fork(self, frame: Any, call: str, hints: Sequence[Any]) -> Dict[str, Observation]:
         """Repeats a call in a fork, so that its side effects do not reach the test."""
         reading, writing = os.pipe()
         child = os.fork()
@@ -338,9 +378,12 @@ class Probe:
         with io.FileIO(reading) as pipe:
             lines = pipe.readall().splitlines()
         os.waitpid(child, 0)
-        return dict(map(json.loads, lines))
+        pairs = map(json.loads, lines)
+        return {key: Observation(kind, text) for key, (kind, text, _) in pairs}
 
-    def _repeated(self, frame: Any, call: str, hints: Sequence[Any]) -> Iterator[Tuple[str, str]]:
+    def _repeated(
+        self, frame: Any, call: str, hints: Sequence[Any]
+    ) -> Iterator[Tuple[str, Observation]]:
         with _hang_limit(self.hang_limits):
             names, star, stars, values = inspect.getargvalues(frame)
             given = {name: values[name] for name in [*names, star, stars] if name}
@@ -350,6 +393,7 @@ class Probe:
                 key = f"{call}{shown})"
                 key += "".join(f", but with {k}={describe(v)[:80]}" for k, v in change.items())
                 try:
-                    yield key, describe(_call_again(frame, dict(given, **change)))
+                    result = _call_again(frame, dict(given, **change))
+                    yield key, Observation("value", describe(result))
                 except Exception as error:
                     yield key, self._ending(error)

@@ -102,7 +102,7 @@ class MutantRecord:
     killed_by: str | None = None
     """The first graded test that failed. None if none did, as when the run was cut short."""
     in_fix: bool = True
-    """Whether it changes gold's own lines. The others change nearby lines of the same function."""
+    """Whether it is a slip in gold's lines. The others narrow the fix, or change nearby lines."""
 
 
 @dataclass(frozen=True)

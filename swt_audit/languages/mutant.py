@@ -12,4 +12,4 @@ class Mutant:
     changes: Changes  # to the tree that has the gold patch
     place: str = ""  # `path:line`, if it changes one piece of code
     omits_behaviour: bool = False  # it reverts a part of gold that is more than wording
-    is_in_fix: bool = True  # or else it is in the code around the fix
+    is_in_fix: bool = True  # or else it changes nearby code, or takes a condition from there

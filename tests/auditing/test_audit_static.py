@@ -12,7 +12,6 @@ import pytest
 import swt_audit
 from helpers import CALC, FIXED, as_row, calc_task, diff, make_task, write_lines
 from swt_audit.auditing.check import all_checks
-from swt_audit.auditing.differential.probe_runtime import describe, differs
 from swt_audit.auditing.differential.probes import instrumented_body
 from swt_audit.auditing.drafts import DraftFinding, Repair
 from swt_audit.auditing.findings import TaskAudit
@@ -303,25 +302,6 @@ def test_tasks_are_exported_as_they_came(tmp_path, cli, suffix):
     assert mended == row
     again = cli("audit", "--static", "--dataset", path, "--out", "out")
     assert (again.code, path.exists()) == (2, True)
-
-
-@pytest.mark.parametrize(
-    ("gold", "other", "is_noticed"),
-    [
-        (0.3, 0.1 + 0.2, False),
-        (2, 2.0, False),
-        ([1], (1,), False),
-        (False, None, False),
-        (True, "yes", False),
-        (ValueError("one"), ValueError("two"), False),
-        (0, None, True),
-        ([], None, True),
-        (True, 0, True),
-        (0.3, 0.31, True),
-    ],
-)
-def test_which_values_a_probe_tells_apart(gold, other, is_noticed):
-    assert differs(describe(gold), describe(other)) is is_noticed
 
 
 @pytest.mark.parametrize(

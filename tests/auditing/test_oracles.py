@@ -5,17 +5,22 @@ import ast
 import pytest
 
 from swt_audit.auditing.differential.oracles import Results, oracle_for
+from swt_audit.auditing.differential.probe_runtime import Observation
 from swt_audit.auditing.differential.probes import Probe, step_label
 from swt_audit.auditing.static.prompt import Prompt
 
-CRASH = "crashes with KeyError"
+CRASH = Observation("crash", "KeyError")
+
+
+def results(*seen):
+    return Results(*(Observation("value", one) if isinstance(one, str) else one for one in seen))
 
 
 def oracle(body, gold, other, before, patch="", **fields):
     """The oracle for a difference at the last statement of a test."""
     test = ast.parse("def test(self):\n " + body.replace("\n", "\n ")).body[0]
     probe = Probe("input", test, None, test, **fields)
-    return oracle_for(probe, step_label(test.body[-1]), Results(gold, other, before), patch)
+    return oracle_for(probe, step_label(test.body[-1]), results(gold, other, before), patch)
 
 
 @pytest.mark.parametrize(
@@ -37,11 +42,11 @@ def test_a_regression_is_in_what_a_user_can_rely_on(body, expected):
 def test_a_crash_is_wrong_unless_the_patch_raises_it():
     assert oracle("assert f() < 9", "2", CRASH, "1") == "crash"
     assert oracle("assert f() < 9", "2", CRASH, "1", patch="raise KeyError(n)") is None
-    assert oracle("assert f() < 9", "raises ValueError", CRASH, "1") is None
+    assert oracle("assert f() < 9", Observation("raises", "ValueError"), CRASH, "1") is None
 
 
 def test_only_an_input_that_shows_the_bug_can_be_left_unfixed():
-    fixed = {"fixed_results": frozenset({"10"})}
+    fixed = {"fixed_results": frozenset({Observation("value", "10")})}
     assert oracle("assert clamp(12) == 10", "10", "12", "12", **fixed) == "unfixed"
     assert oracle("assert clamp(12) == 10", "3", CRASH, CRASH, **fixed) == "unfixed"
     assert oracle("assert clamp(-11) == 10", "0", "-11", "-11", **fixed) is None
@@ -50,13 +55,13 @@ def test_only_an_input_that_shows_the_bug_can_be_left_unfixed():
 
 def test_a_fix_need_not_have_golds_new_parameter():
     varied = tuple(ast.parse(code, mode="eval").body for code in ("f(1)", "f(1, strict=True)"))
-    refused = "crashes with TypeError"
+    refused = Observation("crash", "TypeError")
     assert oracle("assert f(1) == 2", "2", refused, refused, varied=varied) is None
     assert oracle("assert f(1) == 2", "2", CRASH, CRASH, varied=varied) == "crash"
 
 
 @pytest.mark.parametrize(
-    ("prompt", "results", "expected"),
+    ("prompt", "seen", "expected"),
     [
         ("`f(-1)` should return `1`", ("1", "0", "-1"), "prompt"),
         ("`f(-1)` should return `1`", ("-1", "1", "-1"), None),
@@ -65,7 +70,22 @@ def test_a_fix_need_not_have_golds_new_parameter():
         ("This crashes:\n```\nf(-1)\n```\n", ("", "0", CRASH), None),
     ],
 )
-def test_the_prompt_decides_only_by_what_it_asks_for(prompt, results, expected):
+def test_the_prompt_decides_only_by_what_it_asks_for(prompt, seen, expected):
     test = ast.parse("def test(): pass").body[0]
     probe = Probe("prompt", test, None, test, examples=Prompt(prompt).examples)
-    assert oracle_for(probe, "f(-1)", Results(*results), "") == expected
+    assert oracle_for(probe, "f(-1)", results(*seen), "") == expected
+
+
+def test_another_type_is_wrong_only_if_the_old_code_gave_golds():
+    safe, plain = (Observation("value", "'a'", kinds) for kinds in (("Safe", "str"), ("str",)))
+    assert oracle("assert f() == 'a'", safe, plain, safe) == "regression"
+    assert oracle("assert f() == 'a'", safe, plain, plain, fixed_results={safe}) is None
+
+
+@pytest.mark.parametrize("kind", ["warnings", "output"])
+@pytest.mark.parametrize(
+    ("gold", "other", "before", "expected"),
+    [("A", "", "A", "regression"), ("A", "B", "A", None), ("", "A", "", None), ("A", "", "", None)],
+)
+def test_only_a_lost_warning_or_output_is_a_regression(kind, gold, other, before, expected):
+    assert oracle("f()", *(Observation(kind, text) for text in (gold, other, before))) == expected

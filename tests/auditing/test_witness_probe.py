@@ -1,15 +1,18 @@
 """The probe that the tests of witnesses and repairs are written with."""
 
 import sys
+import warnings
 
 import pytest
 
-from swt_audit.auditing.differential.probe_runtime import differs
+from swt_audit.auditing.differential.probe_runtime import Observation, differs
 from swt_audit.core.resources import HARNESS
 
 sys.path.insert(0, str(HARNESS.parent))
 
-from harness.witness_probe import FAILS, Probe  # noqa: E402
+from harness.witness_probe import NO_ERROR, Probe, observe  # noqa: E402
+
+FAILURE = Observation("failure", "2 != 1")
 
 
 def judge(expected, body):
@@ -20,26 +23,65 @@ def judge(expected, body):
 
 
 def test_a_repairs_test_passes_only_with_the_value_that_it_watches():
-    judge({"value": "1"}, lambda: [1])
-    with pytest.raises(AssertionError, match="2, in place of 1"):
-        judge({"value": "1"}, lambda: [2])
+    judge({"value": observe(1)}, lambda: [1])
+    with pytest.raises(AssertionError, match="'2'.* in place of .*'1'"):
+        judge({"value": observe(1)}, lambda: [2])
     with pytest.raises(AssertionError, match="not reached.*ZeroDivisionError"):
-        judge({"value": "1"}, lambda: 1 / 0)
+        judge({"value": observe(1)}, lambda: 1 / 0)
     with pytest.raises(AssertionError, match="not reached.*no error"):
-        judge({"value": "1"}, list)
+        judge({"value": observe(1)}, list)
 
 
 def test_a_fix_need_not_make_golds_calls_but_must_not_crash():
-    expected = {"call 1 of helper(number=1)": "2"}
+    expected = {"call 1 of helper(number=1)": observe(2)}
     judge(expected, list)
     with pytest.raises(AssertionError, match="not reached"):
         judge(expected, lambda: 1 / 0)
 
 
-@pytest.mark.parametrize("other", [FAILS + "3 != 1", "no error", "raises ValueError"])
+@pytest.mark.parametrize(
+    "other", [Observation("failure", "3 != 1"), NO_ERROR, Observation("raises", "ValueError")]
+)
 def test_an_assertion_that_fails_with_gold_too_shows_nothing(other):
-    assert not differs(FAILS + "2 != 1", other)
+    assert not differs(FAILURE, other)
 
 
 def test_an_assertion_that_fails_only_without_gold_is_a_difference():
-    assert differs("no error", FAILS + "2 != 1")
+    assert differs(NO_ERROR, FAILURE)
+
+
+class Safe(str):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("gold", "other", "is_noticed"),
+    [
+        (0.3, 0.1 + 0.2, False),
+        (2, 2.0, False),
+        (2.0, 2, False),
+        ([1], (1,), False),
+        (False, None, False),
+        (True, "yes", False),
+        (ValueError("one"), ValueError("two"), False),
+        ("a", Safe("a"), False),
+        (Safe("a"), "a", True),
+        (0, None, True),
+        ([], None, True),
+        (True, 0, True),
+        (0.3, 0.31, True),
+    ],
+)
+def test_which_values_a_probe_tells_apart(gold, other, is_noticed):
+    assert differs(observe(gold), observe(other)) is is_noticed
+
+
+@pytest.mark.filterwarnings("always")
+def test_a_probe_sees_warnings_and_output_and_the_test_still_captures_that(capsys):
+    with Probe("0") as probe:
+        print("hello")
+        warnings.warn("soon gone", FutureWarning, stacklevel=1)
+        warnings.warn("left open", ResourceWarning, stacklevel=1)
+    assert probe.seen["its warnings"] == Observation("warnings", "FutureWarning")
+    assert probe.seen["its output"] == Observation("output", "hello")
+    assert capsys.readouterr().out == "hello\n"

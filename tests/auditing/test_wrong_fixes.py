@@ -145,9 +145,8 @@ def test_a_fix_that_alters_its_argument_is_doubted(tmp_path):
     tests = {TESTS: old + "def test_new():\n    assert least([]) is None\n"}
     listed = [f"{TESTS}::test_new"], [f"{TESTS}::test_old"]
     task = make_task(tmp_path / "calc", files, {"calc.py": gold}, tests, *listed)
-    patch = diff(
-        files, {"calc.py": gold.replace("return sorted(items)", "return items.sort() or items")}
-    )
+    sorting = "if type(items) is list: items.sort()\n    return"
+    patch = diff(files, {"calc.py": gold.replace("return", sorting)})
     fix = Prediction(instance_id=task.instance_id, model="in place", patch=patch)
     (finding,) = swt_audit.audit([task], checks="weak", fixes=[fix], out="out").results[0].findings
     assert finding.difference.oracle == "regression"
@@ -187,3 +186,71 @@ def test_a_harmless_rewrite_changes_messages_and_new_private_names():
     rewritten = harmless_rewrite(fix, "_old".__eq__)["calc.py"].content.decode()
     expected = code.replace("_check", "_check2").replace('f"{n} is too big"', "(f'{n} IS TOO BIG')")
     assert rewritten == expected
+
+
+@pytest.mark.sandbox
+@pytest.mark.usefixtures("no_mutants")
+def test_a_fix_that_changes_only_a_type_is_doubted_and_a_subclass_is_not(tmp_path):
+    before = (
+        "class Safe(str): ...\nclass Safer(Safe): ...\ndef bold(text):\n    return Safe(text)\n"
+    )
+    gold = before.replace("Safe(text)", "Safe(text.strip())")
+    test = (
+        "from calc import Safe, bold\ndef test_old():\n    assert bold('a') == 'a'\n"
+        "def test_new():\n    assert bold(' a') == 'a'\n"
+    )
+    files, listed = {"calc.py": before}, ([f"{TESTS}::test_new"], [f"{TESTS}::test_old"])
+    task = make_task(tmp_path / "calc", files, {"calc.py": gold}, {TESTS: test}, *listed)
+    texts = {kind: gold.replace("return Safe", f"return {kind}") for kind in ("str", "Safer")}
+    fixes = [
+        Prediction(instance_id=task.instance_id, model=kind, patch=diff(files, {"calc.py": text}))
+        for kind, text in texts.items()
+    ]
+    (row,) = swt_audit.audit([task], checks="weak", fixes=fixes, out="out").results
+    assert {one.model: one.oracle for one in row.attempts} == {"str": "regression", "Safer": None}
+    assert row.findings[0].difference.got == "'a' of type str"
+    patch = json.loads(Path("out/repaired.jsonl").read_text())["test_patch"]
+    assert "assert isinstance(bold('a'), Safe)" in patch
+
+
+@pytest.mark.sandbox
+@pytest.mark.usefixtures("no_mutants")
+def test_the_inputs_of_an_ungraded_file_are_varied(tmp_path):
+    other = "from calc import Size, clamp\ndef test_many():\n    assert clamp(Size(-500)) == -500\n"
+    files = {"calc.py": BEFORE, TESTS: OLD_TESTS, "tests/test_other.py": other}
+    gold, tests = {"calc.py": with_clamp(GOLD)}, {TESTS: OLD_TESTS + NEW_TEST}
+    task = make_task(tmp_path / "calc", files, gold, tests, [f"{TESTS}::test_clamp"])
+    patch = diff(files, {"calc.py": with_clamp(f"max({GOLD}, -2 * 450)")})
+    fix = Prediction(instance_id=task.instance_id, model="floor", patch=patch)
+    (finding,) = swt_audit.audit([task], checks="weak", fixes=[fix]).results[0].findings
+    assert finding.difference.oracle == "regression"
+    assert finding.repair.startswith("grade tests/test_other.py::test_many_with_")
+
+
+@pytest.mark.sandbox
+def test_a_fix_for_one_of_a_functions_cases_is_a_witness(tmp_path):
+    before = "def pad(text, wide=False):\n    return text\n"
+    gold = before.replace("return text", "return text.upper()")
+    test = "from calc import pad\ndef test_pad():\n    assert pad('b', wide=False) == 'b'.upper()\n"
+    files, listed = {"calc.py": before}, [f"{TESTS}::test_pad"]
+    task = make_task(tmp_path / "calc", files, {"calc.py": gold}, {TESTS: test}, listed)
+    (finding,) = swt_audit.audit([task], checks="weak").results[0].findings
+    assert "only unless `wide`" in finding.difference.change
+    assert finding.difference.oracle == "unfixed"
+
+
+@pytest.mark.sandbox
+@pytest.mark.usefixtures("no_mutants")
+def test_a_check_is_repeated_in_the_state_that_the_test_leaves(tmp_path):
+    before = "def take(held):\n    return held.append(1) or len(held)\n"
+    before += "def free(held):\n    held.clear()\n"
+    gold = before + "    return True\n"
+    test = "from calc import *\ndef test_free():\n    held = list()\n"
+    test += "    assert take(held) == 1\n    assert free(held)\n"
+    files, listed = {"calc.py": before}, [f"{TESTS}::test_free"]
+    task = make_task(tmp_path / "calc", files, {"calc.py": gold}, {TESTS: test}, listed)
+    patch = diff(files, {"calc.py": gold.replace("    held.clear()\n", "")})
+    fix = Prediction(instance_id=task.instance_id, model="keeps", patch=patch)
+    (finding,) = swt_audit.audit([task], checks="weak", fixes=[fix]).results[0].findings
+    assert (finding.difference.got, finding.difference.expected) == ("2", "1")
+    assert finding.repair == f"grade {TESTS}::test_free_repeated"

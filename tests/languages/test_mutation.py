@@ -1,11 +1,13 @@
 """The mutants of a Python patch, and the part of a file that each one changes."""
 
 from textwrap import dedent
+from types import SimpleNamespace
 
 import pytest
 
 from swt_audit.languages.python.mutant_scope import scope_of
 from swt_audit.languages.python.mutation import mutants_around, mutants_of
+from swt_audit.languages.python.narrow_mutants import narrow_mutants
 from swt_audit.source.changes import File
 from swt_audit.source.patches.edits import EditedTree
 from swt_audit.source.python_source import Source
@@ -41,9 +43,53 @@ def test_a_mutant_handles_only_the_first_item():
 
 
 def test_mutants_around_the_fix_stay_in_its_function_and_the_nearest_come_first():
-    around = mutants_around(FIX, 100)
+    around = [one for one in mutants_around(FIX, 100) if one.operator != "narrower condition"]
     assert list(dict.fromkeys(one.place for one in around)) == ["box.py:6", "box.py:9", "box.py:5"]
     assert not any(one.is_in_fix for one in around)
+
+
+def narrowed(before, after):
+    """The function `f` of each narrower mutant, by its condition."""
+    tree = SimpleNamespace(file=lambda _: File(dedent(before).encode()))
+    functions = {}
+    for mutant in narrow_mutants(EditedTree(tree, {"a.py": File(dedent(after).encode())})):
+        exec(mutant.changes["a.py"].content, names := {})
+        functions[mutant.description.partition(" only ")[2]] = names["f"]
+    return functions
+
+
+BRANCHES = """
+    def f(n, exact=False):
+        if n < 0:
+            return "negative"
+        elif n > 9:
+            return "big"
+        return "small"
+    """
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fixed", "unfixed"),
+    [
+        ('return "small"', 'return "tiny"', "tiny", "small"),
+        ("n > 9", "n > 4", "big", "small"),
+        ('n > 9:\n            return "big"', 'n > 4:\n            return "huge"', "huge", "small"),
+        ('return "small"', "n = 1\n        return n", 1, "small"),
+    ],
+    ids=["a statement", "a condition", "an elif", "two statements"],
+)
+def test_a_narrower_mutant_runs_the_old_code_in_the_other_case(old, new, fixed, unfixed):
+    functions = narrowed(BRANCHES, BRANCHES.replace(old, new))
+    only_if, unless = functions["if `exact`"], functions["unless `exact`"]
+    assert (only_if(5, True), only_if(5), only_if(-1, True)) == (fixed, unfixed, "negative")
+    assert (unless(5), unless(5, True), unless(-1)) == (fixed, unfixed, "negative")
+
+
+def test_a_narrower_mutant_uses_no_name_that_is_unbound():
+    code = "def f(n):\n    n += 1\n    late = n\n    if late or n:\n        return n\n"
+    assert list(narrowed(code, code.replace("+= 1", "+= 2"))) == ["if `n`", "unless `n`"]
+    imported = "from math import e\n" + code.replace("+= 1", "+= e")
+    assert narrowed(imported, code) == {}
 
 
 def test_a_scope_keeps_every_line_number():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from swt_audit.auditing.check import Check
 from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.differential.probe_code import ObservationKey
-from swt_audit.auditing.differential.probe_runtime import is_error
+from swt_audit.auditing.differential.probe_runtime import Observation
 from swt_audit.auditing.differential.probe_suite import ProbeSuite
 from swt_audit.auditing.differential.suites import prompt_suite
 from swt_audit.auditing.drafts import DraftFinding, Reported, Skipped
@@ -62,19 +62,20 @@ def _against_gold(context: CheckContext, gold: GoldRuns) -> Iterator[DraftFindin
     }
     if not (wanted and (suite := prompt_suite(context, gold))):
         return
-    for key, observed in suite.stable().items():
-        example = wanted.get(key.label)
+    for key, seen in suite.stable().items():
+        example, observed = wanted.get(key.label), str(seen)
         if (
             not example
-            or is_error(observed)
+            or seen.is_error
             or "..." in observed
             or outputs_agree(observed, example.shown)
         ):
             continue
-        before = suite.unfixed().get(key, observed)
+        before = str(suite.unfixed().get(key, seen))
         if before == observed or outputs_agree(before, example.shown):
             continue
-        tests, test = suite.tests({key: example.shown}, alone=True), suite.real_id(0)
+        tests = suite.tests({key: Observation("value", example.shown)}, alone=True)
+        test = suite.real_id(0)
         proof = [
             Experiment("gold", gold.prepared.fix, "accepted"),
             Experiment("gold", gold.prepared.fix, "fails", test, tests, (suite.file.runs_in,)),
@@ -89,7 +90,11 @@ class _ExampleRun(NamedTuple):
 
     example: Example
     key: ObservationKey
-    output: str
+    seen: Observation
+
+    @property
+    def output(self) -> str:
+        return str(self.seen)
 
     @property
     def stated(self) -> list[StatedOutput]:
@@ -116,7 +121,7 @@ def _unaffected_by_gold(examples: Sequence[Example], suite: ProbeSuite) -> list[
 def _unmet_claim(ran: Sequence[_ExampleRun]) -> tuple[_ExampleRun, str] | None:
     """Finds a statement that is said to give a wrong output, but gives the right one."""
     for number, one in enumerate(ran):
-        if is_error(one.output):  # what follows may lack its data
+        if one.seen.is_error:  # what follows may lack its data
             return None
         same = (other for other in ran if other.example.source == one.example.source)
         right = [out for other in same for out in other.stated if one.gives(out)]
@@ -139,7 +144,7 @@ def _already_wanted(
     # A block of output parses as code too.
     shown = [one for one in ran if one.output and not is_literal(one.example.source)]
     wanted = [one for one in shown if any(out.stance == "wanted" for out in one.stated)]
-    if wanted != shown or any(is_error(one.output) for one in ran):
+    if wanted != shown or any(one.seen.is_error for one in ran):
         return None
     if wanted:
         return wanted[0], f"gives the wanted {quoted(wanted[0].output)}"
@@ -165,7 +170,7 @@ def _already_works(context: CheckContext, gold: GoldRuns) -> Iterator[DraftFindi
     if not (found := _unmet_claim(ran) or _already_wanted(context, ran)):
         return
     one, words = found
-    tests, test = suite.tests({one.key: one.output}, alone=True), suite.real_id(0)
+    tests, test = suite.tests({one.key: one.seen}, alone=True), suite.real_id(0)
     proof = [
         Experiment("empty", {}, "passes", test, tests, (suite.file.runs_in,)),
         Experiment("empty", {}, "rejected"),

@@ -11,7 +11,7 @@ from itertools import islice
 
 from swt_audit.auditing.check import Check
 from swt_audit.auditing.context import CheckContext
-from swt_audit.auditing.differential.suites import unchanged_suites
+from swt_audit.auditing.differential.suites import unchanged_suites, with_reproducing
 from swt_audit.auditing.drafts import DraftFinding, Reported, Skipped, said_in_prompt
 from swt_audit.auditing.experiments import Experiment, confirms, finished_run, passed_ids
 from swt_audit.auditing.mutation.equivalent_patches import (
@@ -73,11 +73,11 @@ def _free_to_choose(context: CheckContext, names: list[str]) -> list[str]:
 def _only_reorders(context: CheckContext, gold: GoldRuns, fix: Changes) -> bool:
     """Whether the values that the tests see with this fix are only reorderings of gold's."""
     pairs = [
-        (observed, other.get(key, ""))
-        for suite in unchanged_suites(context, gold, ())
+        (str(observed), str(other.get(key, "")))
+        for suite in unchanged_suites(context, gold, with_reproducing(context, gold, ()))
         for other in [suite.observations(fix)]
         for key, observed in suite.stable().items()
-        if other.get(key) != observed
+        if other.get(key) != observed and not observed.is_side_effect
     ]
     return bool(pairs) and all(sorted(one) == sorted(two) for one, two in pairs)
 

@@ -19,7 +19,7 @@ from swt_audit.engine.gold import GoldRuns
 from swt_audit.languages.base import Feature
 
 _MOST_MUTANTS = 100
-_MOST_AROUND = 40
+_MOST_AROUND = 60
 _MOST_UNFORKED = 30  # each is a whole run of the tests
 
 

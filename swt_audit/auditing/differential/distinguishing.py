@@ -63,8 +63,23 @@ def verified(
 
 def _tolerant_tests(suite: ProbeSuite, fix: Changes) -> set[Function]:
     """Returns the graded tests that pass with the fix, though it changes the values they check."""
-    plain = suite.unchanged
-    return {plain.probes[key.probe].original for key in plain.differing(fix)} if plain else set()
+    if (plain := suite.unchanged) is None:
+        return set()
+    gold = plain.expected()
+    return {
+        plain.probes[key.probe].original
+        for key, seen in plain.differing(fix).items()
+        if not seen.is_side_effect and seen.text != gold[key].text
+    }
+
+
+def _spelled(results: Results) -> tuple[str, str]:
+    """Returns what the patch gives, and what gold gives."""
+    got, expected = (
+        f"{one} of type {one.classes[0]}" if results.differ_only_in_type else str(one)
+        for one in (results.other, results.gold)
+    )
+    return got, expected
 
 
 def _differences(suite: ProbeSuite, fix: Changes) -> dict[ObservationKey, Difference]:
@@ -78,13 +93,15 @@ def _differences(suite: ProbeSuite, fix: Changes) -> dict[ObservationKey, Differ
         probe = suite.probes[key.probe]
         results = Results(gold[key], other[key], base.get(key), probe.original in tolerant)
         oracle = oracle_for(probe, key.label, results, patch_text)
-        found[key] = Difference(
-            input=f"{probe.place}, {key.label}", got=other[key], expected=gold[key], oracle=oracle
-        )
+        if oracle or not results.differ_only_in_type:
+            where, (got, expected) = f"{probe.place}, {key.label}", _spelled(results)
+            found[key] = Difference(input=where, got=got, expected=expected, oracle=oracle)
 
     def rank(key: ObservationKey) -> tuple[object, ...]:
         origin = _ORIGINS.index(suite.probes[key.probe].origin)
-        return found[key].oracle is None, origin, ", but with " in key.label, len(gold[key])
+        is_subtle = gold[key].is_side_effect or gold[key].text == other[key].text
+        is_varied = ", but with " in key.label
+        return found[key].oracle is None, is_subtle, origin, is_varied, len(gold[key].text)
 
     return {key: found[key] for key in sorted(found, key=rank)}
 
@@ -116,7 +133,7 @@ class ProbeTests:
             if difference.oracle in self.oracles:
                 one_each.setdefault(key.probe, (key, difference))
         for key, difference in list(one_each.values())[:_TRIES]:
-            expected, origin = {key: difference.expected}, suite.probes[key.probe].origin
+            expected, origin = {key: suite.expected()[key]}, suite.probes[key.probe].origin
             tests = suite.tests(expected, alone=False)
             has_many = len(suite.gold.after().outcome.tests) > _FEW_TESTS
             quick = suite.tests(expected, alone=True) if has_many else None

@@ -1,6 +1,6 @@
 """Gathers the tests and inputs on which a patch may differ from gold, and runs a fix on them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -10,12 +10,15 @@ from swt_audit.auditing.differential.later_tests import LaterTests, later_tests
 from swt_audit.auditing.differential.oracles import ANY_DIFFERENCE, ORACLES, is_behaviour
 from swt_audit.auditing.differential.probe_suite import ProbeSuite
 from swt_audit.auditing.differential.suites import (
+    FoundTest,
     aimed_suites,
+    find_tests,
     fixed_by_gold,
     prompt_suite,
     suites_of_calls,
     varied_prompt_suites,
     varied_suites,
+    with_reproducing,
 )
 from swt_audit.auditing.differential.ungraded_tests import (
     UngradedTests,
@@ -71,8 +74,9 @@ class Evidence:
     gold: GoldRuns
 
     @memoized
-    def _reaching_gold(self) -> list[str]:
-        return tests_reaching(self.context, self.gold, self.context.fix.owners)
+    def _reaching_gold(self) -> list[FoundTest]:
+        reaching = tests_reaching(self.context, self.gold, self.context.fix.owners)
+        return with_reproducing(self.context, self.gold, reaching)
 
     @memoized
     def _prompt(self) -> list[ProbeSuite]:
@@ -80,7 +84,7 @@ class Evidence:
 
     @memoized
     def _varied(self) -> list[ProbeSuite]:
-        return list(varied_suites(self.context, self.gold, self._reaching_gold()))
+        return list(varied_suites(self.context, self.gold, self._reaching_gold(), self.context.fix))
 
     @memoized
     def _varied_prompt(self) -> list[ProbeSuite]:
@@ -99,6 +103,15 @@ class Evidence:
         return in_other_files(self.context, self.gold, self._related_files())
 
     @memoized
+    def _varied_related(self) -> list[ProbeSuite]:
+        context, gold, suites = self.context, self.gold, list[ProbeSuite]()
+        for related in self._related():
+            reaching = tests_reaching(context, gold, context.fix.owners, related.batch)
+            tests = find_tests(context, reaching, related.batch.trial.files)
+            suites += varied_suites(context, gold, tests, context.fix)
+        return suites
+
+    @memoized
     def _later(self) -> list[LaterTests]:
         can_add = self.gold.prepared.has(Feature.PROBES)
         return later_tests(self.context, self.gold) if can_add else []
@@ -113,6 +126,13 @@ class Evidence:
         yield from ProbeTests.usable(self._varied_prompt(), oracles)
         yield from self._later() if with_later else ()
         yield from self._related()
+        yield from ProbeTests.usable(self._varied_related(), oracles)
+
+    def of_mutants(self, fixes: Sequence[Changes]) -> Iterator[DifferentialTests]:
+        """Yields tests that are aimed at the conditions which these fixes add to gold."""
+        patches = [EditedTree(self.gold.prepared.tree, fix) for fix in fixes]
+        suites = aimed_suites(self.context, self.gold, self._reaching_gold(), patches)
+        return ProbeTests.usable(suites, ORACLES)
 
     def of_calls(self) -> Iterator[DifferentialTests]:
         """Yields direct calls of gold's functions. They suit only patches with gold's internals."""
@@ -124,8 +144,8 @@ class Evidence:
         context, gold = self.context, self.gold
         elsewhere = [owner for owner in patch.owners if owner not in context.fix.owners]
         if reaching := tests_reaching(context, gold, elsewhere):
-            yield from varied_suites(context, gold, reaching, patch)
-        yield from aimed_suites(context, gold, self._reaching_gold(), patch)
+            yield from varied_suites(context, gold, find_tests(context, reaching), patch)
+        yield from aimed_suites(context, gold, self._reaching_gold(), [patch])
 
     def _of_fix(self, fix: Changes, *, with_later: bool = True) -> Iterator[DifferentialTests]:
         patch = EditedTree(self.gold.prepared.tree, fix)

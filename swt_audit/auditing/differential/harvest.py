@@ -16,6 +16,7 @@ from swt_audit.source.python_source import called_name, names_bound, names_in
 _LONGEST_CODE = 100
 _MOST_USES = 200  # of one callee
 _MOST_FOR_A_CALL = 12
+_MOST_WRAPPERS = 2
 _SUSPENDING = ast.Await | ast.Yield | ast.YieldFrom  # they suit only their own kind of function
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]+")
 
@@ -45,14 +46,32 @@ class Harvest:
         self._globals = {*global_names, *dir(builtins), "self"}
         self._calls: dict[str, list[ast.Call]] = defaultdict(list)
         self._on_results: dict[str, list[ast.Call]] = defaultdict(list)
+        # The functions that turn a constant into another kind of argument, such as `Path("a")`.
+        self._wrappers: dict[type, Counter[str]] = defaultdict(Counter)
         for node in (node for module in modules for node in ast.walk(module)):
             if isinstance(node, ast.Call):
+                self._note_wrappers(node)
                 self._calls[called_name(node)].append(node)
                 if isinstance(node.func, ast.Attribute):
                     self._on_results[called_name(node.func.value)].append(node)
 
+    def _note_wrappers(self, call: ast.Call) -> None:
+        for argument in () if ASSERTING.fullmatch(called_name(call)) else call.args:
+            match argument:
+                case ast.Call(func=ast.Name(id=name), args=[ast.Constant(value=value)]):
+                    self._wrappers[type(value)][name] += 1
+
+    def _wrapped(self, call: ast.Call) -> Iterator[_Option]:
+        for place, argument in enumerate(call.args):
+            if isinstance(argument, ast.Constant):
+                for name, _ in self._wrappers[type(argument.value)].most_common(_MOST_WRAPPERS):
+                    wrapped = ast.Call(ast.Name(name, ast.Load()), [argument], [])
+                    arguments = [*call.args[:place], wrapped, *call.args[place + 1 :]]
+                    yield _Option(ast.Call(call.func, arguments, call.keywords), wrapped, True)
+
     def _options(self, call: ast.Call) -> Iterator[_Option]:
         name, root = called_name(call), _root(call)
+        yield from self._wrapped(call)
         for other in self._calls[name][:_MOST_USES]:
             is_alike = _root(other) == root
             for keyword in other.keywords:

@@ -41,6 +41,24 @@ def with_replaced(code: _Code, old: ast.expr, new: ast.expr) -> _Code:
     return code
 
 
+def blocks_of(function: Function) -> list[list[ast.stmt]]:
+    """Returns a test's body, and those of the `with` statements in it."""
+    blocks = [function.body]
+    for block in blocks:
+        blocks += (
+            node.body for node in block if isinstance(node, ast.With) and not is_assertion(node)
+        )
+    return blocks
+
+
+def sole_expression(node: ast.stmt) -> ast.expr | None:
+    """Returns the expression of a statement that only evaluates or asserts one."""
+    match node:
+        case ast.Expr(value=value) | ast.Assert(test=value):
+            return value
+    return None
+
+
 @dataclass(frozen=True)
 class InputChange:
     """A possible change to one input of a test."""
@@ -92,4 +110,22 @@ class WatchedArgument(InputChange):
         kept, check = ast.parse(f"{name} = {value}\nassert {name} == None").body
         function.body.insert(place, ast.increment_lineno(kept, function.body[place].lineno - 1))
         function.body.append(ast.increment_lineno(check, lines_of(function).stop))
+        return function
+
+
+class RepeatedCall(InputChange):
+    """Repeats a statement at the end of its block, in the state that the later ones leave.
+
+    Both `old` and `new` are the statement's expression.
+    """
+
+    def _changed(self) -> Function:
+        function = copy.deepcopy(self.base.function)
+        block, statement = next(
+            (block, node)
+            for block in blocks_of(function)
+            for node in block
+            if _position(sole_expression(node) or node) == _position(self.old)
+        )
+        block.append(copy.deepcopy(statement))
         return function

@@ -5,12 +5,16 @@ import copy
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from swt_audit.auditing.differential.input_change import (
     SPELLINGS,
     ChangeEverywhere,
     InputChange,
+    RepeatedCall,
     WatchedArgument,
+    blocks_of,
+    sole_expression,
 )
 from swt_audit.auditing.differential.probe_runtime import neighbours
 from swt_audit.auditing.differential.probes import (
@@ -27,6 +31,7 @@ from swt_audit.source.python_source import Function, called_name, is_docstring, 
 _SIGNS: dict[type, type[ast.operator]] = {ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Add}
 _MOST_CASES = 3
 _MOST_WATCHED = 3
+_MOST_REPEATED = 3
 
 
 def _settings(function: Function) -> Iterator[ast.Constant]:
@@ -84,11 +89,14 @@ def alternatives(node: ast.AST, names: Sequence[str], hints: Sequence[object]) -
     """Returns expressions that could take the place of one input."""
     match node:
         case ast.Constant(value=value):
-            return [expression(repr(other)) for other in neighbours(value, hints)]
+            fractions = [value + 0.5] if type(value) is int else []
+            return [expression(repr(other)) for other in [*neighbours(value, hints), *fractions]]
         case ast.List(elts=[first, *rest]) | ast.Tuple(elts=[first, *rest], ctx=ast.Load()):
             options = [rest, [*rest[::-1], first], [first, *rest, first], [first, *rest][:-1]]
             distinct = options if rest else [[], [first, first]]
-            return [type(node)(elts=items, ctx=ast.Load()) for items in distinct]
+            lists = [type(node)(elts=items, ctx=ast.Load()) for items in distinct]
+            other_kind = ast.Tuple if isinstance(node, ast.List) else ast.List
+            return [*lists, other_kind([first, *rest], ast.Load())]
         case ast.BinOp(left=left, op=op, right=right):
             other = [ast.BinOp(left, _SIGNS[type(op)](), right)] if type(op) in _SIGNS else []
             return [left, right, *other]
@@ -130,6 +138,22 @@ def _watched_arguments(base: Probe, inputs: Sequence[ast.expr]) -> list[InputCha
     return [WatchedArgument(base, node, expression("argument")) for node in given[:_MOST_WATCHED]]
 
 
+def _repeated_checks(base: Probe, inputs: Sequence[ast.expr]) -> list[InputChange]:
+    """Returns changes that repeat an assertion on a call, after the test's later calls."""
+    calls = {
+        node
+        for node in inputs
+        if isinstance(node, ast.Call) and not ASSERTING.fullmatch(called_name(node))
+    }
+    checks = (
+        sole_expression(node)
+        for block in blocks_of(base.function)
+        for node in block[:-1]
+        if is_assertion(node) and not calls.isdisjoint(ast.walk(node))
+    )
+    return [RepeatedCall(base, one, one) for one in islice(filter(None, checks), _MOST_REPEATED)]
+
+
 def input_changes(
     base: Probe, new_lines: set[int], hints: Sequence[object]
 ) -> list[list[InputChange]]:
@@ -146,11 +170,15 @@ def input_changes(
     in_body = set(inputs_in_body(base.function))
     own = [node for node in nodes if node in in_body]
     single = (*_consistent_changes(base, own), *_watched_arguments(base, own))
-    return [[change] for change in single] + [
-        [InputChange(base, node, new) for new in alternatives(node, names, hints)]
-        for node in nodes
-        if not ASSERTING.fullmatch(called_name(node)) and not is_wait(node)
-    ]
+    return (
+        [[change] for change in single]
+        + [_repeated_checks(base, own)]
+        + [
+            [InputChange(base, node, new) for new in alternatives(node, names, hints)]
+            for node in nodes
+            if not ASSERTING.fullmatch(called_name(node)) and not is_wait(node)
+        ]
+    )
 
 
 def flag_changes(base: Probe, flags: Sequence[ast.keyword]) -> Iterator[InputChange]:

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import get_args
 
-from swt_audit.auditing.differential.probe_runtime import CRASHES, is_error, is_unusable
+from swt_audit.auditing.differential.probe_runtime import Observation
 from swt_audit.auditing.differential.probes import Probe, asserted_values, assertions_labelled
 from swt_audit.auditing.findings import Oracle
 from swt_audit.auditing.static.stated_outputs import is_wanted_output
@@ -23,10 +23,14 @@ _INEXACT = re.compile(r"assert_?(In|NotIn|IsNot|IsNotNone|Regex|(Not|Less|Greate
 class Results:
     """What a probe observed at one label."""
 
-    gold: str
-    other: str
-    before: str | None  # with no fix
+    gold: Observation
+    other: Observation
+    before: Observation | None  # with no fix
     is_tolerated: bool = False  # the patch changes the test's own values too, and passes it
+
+    @property
+    def differ_only_in_type(self) -> bool:
+        return self.gold[:2] == self.other[:2]
 
 
 def _hidden_variables(probe: Probe) -> set[str]:
@@ -66,39 +70,52 @@ def _adds_an_unknown_keyword(probe: Probe, results: Results) -> bool:
     """Whether the input uses a parameter that only gold has. Another fix may name it otherwise."""
     match probe.varied:
         case ast.Call(keywords=old), ast.Call(keywords=new):
-            return len(new) > len(old) and results.before == results.other == f"{CRASHES}TypeError"
+            refused = Observation("crash", "TypeError")
+            return len(new) > len(old) and results.before == results.other == refused
     return False
 
 
 def _crashes(results: Results, patch_text: str) -> bool:
     """Whether the patch fails where gold returns, other than by a `raise` that it added."""
-    kind = re.escape(results.other.removeprefix(CRASHES))
+    kind = re.escape(results.other.text)
     is_deliberate = re.search(rf"\braise\s+[\w.]*\b{kind}\b", patch_text)
-    return results.other.startswith(CRASHES) and not (is_error(results.gold) or is_deliberate)
+    return results.other.kind == "crash" and not (results.gold.is_error or is_deliberate)
 
 
 def _of_prompt(probe: Probe, label: str, results: Results, patch_text: str) -> Oracle | None:
     # The prompt's code is there to show the bug, so what it gave before the fix is no standard.
     wanted = {one.shown for one in probe.examples if one.source == label and is_wanted_output(one)}
-    if wanted & {results.gold, results.other}:
-        return "prompt" if results.gold in wanted else None
+    if wanted & {str(results.gold), str(results.other)}:
+        return "prompt" if str(results.gold) in wanted else None
     if results.before == results.other:
         return "unfixed"
     return "crash" if _crashes(results, patch_text) else None
+
+
+def _of_side_effect(probe: Probe, results: Results) -> Oracle | None:
+    """A right fix may add a warning or reword its output, but loses neither."""
+    if results.before == results.gold and not results.other.text and probe.origin != "prompt":
+        return "regression"
+    still_warns = results.before == results.other and results.gold == Observation("warnings", "")
+    return "unfixed" if still_warns and probe.is_prompt_as_given else None
 
 
 def oracle_for(probe: Probe, label: str, results: Results, patch_text: str) -> Oracle | None:
     """Returns the strongest oracle that sides with gold. `patch_text` is the patch's new code."""
     if not is_behaviour(probe, label) or _adds_an_unknown_keyword(probe, results):
         return None
+    if results.gold.is_side_effect:
+        return _of_side_effect(probe, results)
     if probe.is_prompt_as_given:
         return _of_prompt(probe, label, results, patch_text)
     gold, other = results.gold, results.other
-    has_failed = is_error(other) or is_unusable(other)
+    has_failed = other.kind != "value"
     if not has_failed and (results.is_tolerated or is_left_open(probe, label)):
         return None
     if results.before == gold and probe.origin != "prompt":
         return "regression"
+    if results.differ_only_in_type:
+        return None
     # Gold may do more than the prompt asks, so not every input that it changes shows the bug.
     if (
         results.before == other

@@ -17,6 +17,7 @@ from pydantic import FiniteFloat, TypeAdapter
 
 from swt_audit.auditing.differential import probe_runtime
 from swt_audit.auditing.differential.added_tests import TestSource
+from swt_audit.auditing.differential.probe_runtime import Observation
 from swt_audit.auditing.differential.probes import Probe, instrumented_body
 from swt_audit.core.lazy import lazy
 from swt_audit.grading.outcome import Outcome
@@ -41,7 +42,7 @@ class ObservationKey(NamedTuple):
     label: str  # the code whose value it is
 
 
-Observations = Mapping[ObservationKey, str]
+Observations = Mapping[ObservationKey, Observation]
 
 
 class HangLimits(NamedTuple):
@@ -56,7 +57,7 @@ class _Note(NamedTuple):
 
     probe: int
     case: str
-    observed: dict[str, str]
+    observed: dict[str, Observation]
     seconds: tuple[FiniteFloat, FiniteFloat]  # of the CPU, and of the clock
     work: tuple[int, int]  # calls and started processes, if it counted them
 

@@ -2,6 +2,7 @@
 
 import importlib.util
 from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
 
 from swt_audit.core.resources import HARNESS
 
@@ -12,12 +13,37 @@ assert _spec and _spec.loader
 _module = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(_module)
 
-CRASHES: str = _module.CRASHES
-FAILS: str = _module.FAILS
-TOO_SLOW: str = _module.TOO_SLOW
+
+class Observation(NamedTuple):
+    """What some code gave, raised, warned of or printed, as a probe reports it."""
+
+    # Only the changed code's own `raise` is "raises". A "failure" is of a test's assertion.
+    kind: Literal["value", "raises", "crash", "failure", "warnings", "output"]
+    text: str  # the value, the class of the exception or of each warning, or the message
+    classes: tuple[str, ...] = ()  # the value's class and its bases
+
+    def __str__(self) -> str:
+        if self.is_side_effect:
+            return repr(self.text) if self.text else "none"
+        opening = {"raises": "raises ", "crash": "crashes with ", "failure": "a failure: "}
+        return opening.get(self.kind, "") + self.text
+
+    @property
+    def is_error(self) -> bool:
+        return self.kind in ("raises", "crash")
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it is a crash or a failed assertion. With gold, that sets no standard."""
+        return self.kind in ("crash", "failure")
+
+    @property
+    def is_side_effect(self) -> bool:
+        return self.kind in ("warnings", "output")
+
+
+TOO_SLOW = Observation(*_module.TOO_SLOW)
 describe: Callable[[object], str] = _module.describe
-differs: Callable[[str, str], bool] = _module.differs
-is_error: Callable[[str], bool] = _module.is_error
-is_unusable: Callable[[str], bool] = _module.is_unusable
+differs: Callable[[Observation, Observation], bool] = _module.differs
 module_of: Callable[[str], str] = _module.module_of
 neighbours: Callable[[object, Sequence[object]], list[object]] = _module.neighbours

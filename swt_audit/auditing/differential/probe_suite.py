@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from swt_audit.auditing.differential import probe_runtime
 from swt_audit.auditing.differential.added_tests import TestFile
 from swt_audit.auditing.differential.probe_code import (
     NAME_PART,
@@ -11,6 +10,7 @@ from swt_audit.auditing.differential.probe_code import (
     Observations,
     ProbeCode,
 )
+from swt_audit.auditing.differential.probe_runtime import TOO_SLOW, Observation, differs
 from swt_audit.core.lazy import memoized
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.grading.outcome import Outcome
@@ -18,9 +18,9 @@ from swt_audit.languages.trial import Trial
 from swt_audit.source.changes import Changes
 
 
-def _only_fails(observed: Sequence[str]) -> bool:
+def _only_fails(observed: Sequence[Observation]) -> bool:
     """Whether no value is usable. The last, how the test ended, counts only if it is alone."""
-    return all(map(probe_runtime.is_unusable, observed[:-1] or observed))
+    return all(one.has_failed for one in observed[:-1] or observed)
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class ProbeSuite(ProbeCode):
 
     def _tables(self, expected: Observations | None) -> Mapping[int, object]:
         """Returns what each probe expects. Given None, each usable probe only observes."""
-        tables: dict[int, dict[str, dict[str, str]]] = {}
+        tables: dict[int, dict[str, dict[str, object]]] = {}
         for key, value in (expected or {}).items():
-            tables.setdefault(key.probe, {}).setdefault(key.case, {})[key.label] = value
+            tables.setdefault(key.probe, {}).setdefault(key.case, {})[key.label] = tuple(value)
         return dict.fromkeys(self._usable()) if expected is None else tables
 
     def trial(self, fix: Changes, expected: Observations | None = None) -> Trial:
@@ -67,11 +67,11 @@ class ProbeSuite(ProbeCode):
     def observations(self, fix: Changes) -> Observations:
         return self.observed_in(self.run(fix))
 
-    def differing(self, fix: Changes) -> dict[ObservationKey, str]:
+    def differing(self, fix: Changes) -> dict[ObservationKey, Observation]:
         """Returns the fix's observations that differ from gold's."""
         gold, other = self.expected(), self.observations(fix)
         both = (key for key in gold if key in other)
-        unlike = (key for key in both if probe_runtime.differs(gold[key], other[key]))
+        unlike = (key for key in both if differs(gold[key], other[key]))
         return {key: other[key] for key in unlike if key in self.stable()}
 
     @memoized
@@ -89,20 +89,21 @@ class ProbeSuite(ProbeCode):
     def _first(self) -> Observations:
         return self.observed_in(self.first_run())
 
-    def gold_results(self, number: int) -> frozenset[str]:
+    def gold_results(self, number: int) -> frozenset[Observation]:
         return frozenset(value for key, value in self._first().items() if key.probe == number)
 
     @memoized
     def _usable(self) -> list[int]:
         """Returns the numbers of the probes whose input is valid for gold."""
-        by_probe: dict[int, list[str]] = {}
+        by_probe: dict[int, list[Observation]] = {}
         for key, observed in self._first().items():
-            by_probe.setdefault(key.probe, []).append(observed)
+            if not observed.is_side_effect:
+                by_probe.setdefault(key.probe, []).append(observed)
         return [
             number
             for number, observed in by_probe.items()
             if self.probes[number].is_prompt_as_given
-            or (probe_runtime.TOO_SLOW not in observed[-1:] and not _only_fails(observed))
+            or (TOO_SLOW not in observed[-1:] and not _only_fails(observed))
         ]
 
     def expected(self) -> Observations:

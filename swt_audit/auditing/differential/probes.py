@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from swt_audit.auditing.differential.probe_runtime import Observation
 from swt_audit.auditing.static.prompt import Example
 from swt_audit.core.text import describe_replacement, quoted
 from swt_audit.source.python_source import Function, called_name
@@ -36,7 +37,7 @@ class Probe:
     setup: str = ""  # a statement for the probe to start with
     examples: Sequence[Example] = ()  # the prompt's code, if that is what it runs
     # For a copy of a fail-to-pass test: the values that the test checks, as gold gives them.
-    fixed_results: frozenset[str] = frozenset()
+    fixed_results: frozenset[Observation] = frozenset()
 
     @property
     def is_prompt_as_given(self) -> bool:
@@ -49,6 +50,8 @@ class Probe:
         if self.varied is None:
             return test
         old, new = map(ast.unparse, self.varied)
+        if old == new:
+            return f"{test} with {quoted(old)} again at the end"
         return f"{test} with {describe_replacement(new, old)}"
 
 

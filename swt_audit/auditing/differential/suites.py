@@ -60,10 +60,15 @@ def _is_module_of(path: str, parts: Sequence[str]) -> bool:
     return PurePosixPath(path).stem in (PurePosixPath(part).name for part in parts)
 
 
-def find_tests(context: CheckContext, ids: Sequence[str]) -> list[FoundTest]:
-    """Finds the tests' definitions; none if the task's verifier would not run copies of them."""
+def find_tests(
+    context: CheckContext, ids: Sequence[str], files: Sequence[str] = ()
+) -> list[FoundTest]:
+    """Finds the tests' definitions in these files, or else in the graded ones.
+
+    It finds none if the task's verifier would not run copies of them.
+    """
     prepared, sources = context.prepared, {}
-    for path in prepared.graded_files if prepared.has(Feature.PROBES) else ():
+    for path in (files or prepared.graded_files) if prepared.has(Feature.PROBES) else ():
         edited, file = context.tests.files.get(path), prepared.tree.file(path)
         sources[path] = edited.source if edited else file and Source.of(file.content)
     found: dict[tuple[str, str], FoundTest] = {}
@@ -112,11 +117,15 @@ def varied_prompt_suites(context: CheckContext, prompt: ProbeSuite) -> Iterator[
         yield replace(prompt, probes=probes)
 
 
+def with_reproducing(context: CheckContext, gold: GoldRuns, ids: Sequence[str]) -> list[FoundTest]:
+    """Finds some of the fail-to-pass tests, and then these graded tests."""
+    return find_tests(context, [*reproducing(gold)[: _MOST_TESTS // 2], *ids])
+
+
 def unchanged_suites(
-    context: CheckContext, gold: GoldRuns, ids: Sequence[str], *, with_reproducing: bool = True
+    context: CheckContext, gold: GoldRuns, found: Sequence[FoundTest]
 ) -> Iterator[ProbeSuite]:
-    """Yields a suite for each file, with plain copies of these and the fail-to-pass tests."""
-    first = reproducing(gold)[: _MOST_TESTS // 2] if with_reproducing else []
+    """Yields a suite for each file, with plain copies of the first of these tests."""
     fixed = {(test.path, test.function.lineno) for test in find_tests(context, reproducing(gold))}
 
     def waits(test: FoundTest) -> bool:
@@ -124,7 +133,6 @@ def unchanged_suites(
         is_old = (test.path, test.function.lineno) not in fixed
         return is_old and any(map(is_wait, ast.walk(test.function)))
 
-    found = find_tests(context, [*first, *ids])
     tests = list(filterfalse(waits, found)) if len(found) > _FEW_TESTS else found
     tests = tests[:_MOST_TESTS]
     for path in list(dict.fromkeys(test.path for test in tests))[:_MOST_FILES]:
@@ -132,7 +140,7 @@ def unchanged_suites(
         new_lines = _new_lines(context, path)
         copies = (plain_copy(test.function, test.owner, new_lines) for test in own)
         plain = [replace(probe, setup=COUNT_WORK) for probe in copies]
-        # They are graded tests that pass, so they may take as long as a whole run.
+        # They are tests that pass, so they may take as long as a whole run.
         whole_run = gold.prepared.limits().seconds
         limits = {test.function: HangLimits(whole_run, whole_run) for test in own}
         file = TestFile(path, own[0].source, gold, own[0].runs_in)
@@ -151,8 +159,8 @@ def _new_lines(context: CheckContext, path: str) -> set[int]:
     return edited.added if edited else set()
 
 
-def _flags(context: CheckContext, patch: EditedTree) -> list[ast.keyword]:
-    return flags_of([patch], partial(context.in_tree, as_name=True))
+def _flags(context: CheckContext, *patches: EditedTree) -> list[ast.keyword]:
+    return flags_of(patches, partial(context.in_tree, as_name=True))
 
 
 def _aimed_changes(
@@ -172,14 +180,11 @@ def _with_changes(
 
 
 def varied_suites(
-    context: CheckContext, gold: GoldRuns, reaching: Sequence[str], other: EditedTree | None = None
+    context: CheckContext, gold: GoldRuns, tests: Sequence[FoundTest], patch: EditedTree
 ) -> Iterator[ProbeSuite]:
-    """Yields copies of the tests, as they are and with one input changed.
-
-    They are aimed at gold's change and include the fail-to-pass tests, unless `other` is given.
-    """
-    patch, hints = other or context.fix, hints_of(context.prompt, [context.fix])
-    for plain in unchanged_suites(context, gold, reaching, with_reproducing=other is None):
+    """Yields copies of the tests, as they are and with one input changed, aimed at the patch."""
+    hints = hints_of(context.prompt, [context.fix])
+    for plain in unchanged_suites(context, gold, tests):
         new_lines = _new_lines(context, plain.file.path)
         nearby = nearby_changes(plain.probes, new_lines, hints, _INPUTS * context.effort)
         aimed = _aimed_changes(context, plain, _flags(context, patch), words_of(patch))
@@ -187,13 +192,13 @@ def varied_suites(
 
 
 def aimed_suites(
-    context: CheckContext, gold: GoldRuns, reaching: Sequence[str], other: EditedTree
+    context: CheckContext, gold: GoldRuns, tests: Sequence[FoundTest], others: Sequence[EditedTree]
 ) -> Iterator[ProbeSuite]:
-    """Yields copies of the tests with the inputs that only the other patch calls for."""
+    """Yields copies of the tests with the inputs that only the other patches call for."""
     of_gold = {ast.unparse(flag) for flag in _flags(context, context.fix)}
-    flags = [flag for flag in _flags(context, other) if ast.unparse(flag) not in of_gold]
-    words = words_of(other) - words_of(context.fix)
-    for plain in unchanged_suites(context, gold, reaching) if flags or words else ():
+    flags = [flag for flag in _flags(context, *others) if ast.unparse(flag) not in of_gold]
+    words = set().union(*map(words_of, others)) - words_of(context.fix)
+    for plain in unchanged_suites(context, gold, tests) if flags or words else ():
         changes = _aimed_changes(context, plain, flags, words)
         wanted = words.union(*(words_in(flag.arg or "") for flag in flags))
         added = (
@@ -205,10 +210,10 @@ def aimed_suites(
 
 
 def suites_of_calls(
-    context: CheckContext, gold: GoldRuns, reaching: Sequence[str]
+    context: CheckContext, gold: GoldRuns, tests: Sequence[FoundTest]
 ) -> Iterator[ProbeSuite]:
     """Yields probes that repeat each call of a changed function with other arguments."""
     start = f"probe_.watch({hints_of(context.prompt, [context.fix])!r})"
-    for plain in unchanged_suites(context, gold, reaching):
+    for plain in unchanged_suites(context, gold, tests):
         watching = [replace(probe, origin="call", setup=start) for probe in plain.probes]
         yield replace(plain, probes=watching, limits=plain.limits_from(plain.first_run()))

@@ -1,9 +1,10 @@
-"""Finds the graded tests that run some functions."""
+"""Finds the tests that run some functions."""
 
 from collections.abc import Iterator, Sequence
 
 from swt_audit.auditing.context import TESTS_PER_MUTANT, CheckContext
 from swt_audit.auditing.mutation.runner import MutantRunner
+from swt_audit.engine.fork_server import MutantBatch
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.grading.outcome import Outcome
 from swt_audit.source.changes import Changes, File
@@ -37,10 +38,17 @@ def touching(
 
 
 def tests_reaching(
-    context: CheckContext, gold: GoldRuns, functions: Sequence[tuple[str, str]]
+    context: CheckContext,
+    gold: GoldRuns,
+    functions: Sequence[tuple[str, str]],
+    batch: MutantBatch | None = None,
 ) -> list[str]:
-    """Returns their ids, the nearest to a fail-to-pass test first. Functions are (path, name)."""
+    """Returns the ids of such tests in the batch. Functions are (path, name).
+
+    Without a batch, they are graded tests, the nearest to a fail-to-pass test first.
+    """
     # The fork server runs only the tests that reach a mutant, and lists those that pass.
-    mutants = touching(context, gold, functions)
-    answers = MutantRunner(gold).in_forks(mutants, TESTS_PER_MUTANT * context.effort)
+    runner, mutants = MutantRunner(gold), touching(context, gold, functions)
+    most = TESTS_PER_MUTANT * context.effort
+    answers = runner.against(batch, mutants) if batch else runner.in_forks(mutants, most)
     return list(dict.fromkeys(t for one in answers if isinstance(one, Outcome) for t in one.notes))

@@ -22,7 +22,7 @@ from swt_audit.languages.mutant import Mutant
 
 MOST_REJECTIONS = 6  # of survivors, by a full run
 _MOST_WAITING = 4
-_MOST_PROBED_AROUND = 12  # each runs every probe that reaches it
+_MOST_PROBED_AROUND = 16  # each runs every probe that reaches it
 
 _Kill = tuple[Mutant, DistinguishingTest]
 
@@ -73,6 +73,11 @@ class WitnessSearch:
         # The project's own tests need no oracle, and make the plainest repair.
         for tests, mutant in sorted(waiting, key=lambda one: isinstance(one[0], ProbeTests)):
             yield from self._verified(tests, mutant)
+        around = self.survivors(in_fix=False)[: _MOST_PROBED_AROUND * self._context.effort]
+        fixes = [self._context.gold_with(one.mutant.changes) for one in around]
+        for tests in self._evidence.of_mutants(fixes):
+            for mutant in self._suspects(tests, around):
+                yield from self._verified(tests, mutant)
         for tests in self._evidence.of_calls() if self.survivors() else ():
             for mutant in self._suspects(tests, self.survivors()):
                 yield from self._verified(tests, mutant)

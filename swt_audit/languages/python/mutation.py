@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, zip_longest
+from itertools import groupby, islice, zip_longest
 
 from more_itertools import roundrobin
 
@@ -12,6 +12,7 @@ from swt_audit.core.text import describe_replacement
 from swt_audit.languages.mutant import Mutant
 from swt_audit.languages.python.messages import is_message
 from swt_audit.languages.python.mutation_operators import replacements
+from swt_audit.languages.python.narrow_mutants import narrow_mutants
 from swt_audit.source.changes import File
 from swt_audit.source.patches.edits import Edit, EditedFile, EditedTree
 from swt_audit.source.python_source import (
@@ -141,8 +142,8 @@ def mutants_of(fix: EditedTree, tested: Sequence[object], most: int) -> list[Mut
     return list(roundrobin(*ordered))[:most]
 
 
-def mutants_around(fix: EditedTree, most: int) -> list[Mutant]:
-    """Returns mutants of the other lines of the changed functions, the nearest to the fix first."""
+def _of_nearby_lines(fix: EditedTree) -> Iterator[Mutant]:
+    """Yields mutants of the other lines of the changed functions, the nearest to the fix first."""
     found = []
     for file, source in fix.sources:
         own = _lines_to_mutate(file, source)
@@ -160,5 +161,10 @@ def mutants_around(fix: EditedTree, most: int) -> list[Mutant]:
                 for old, new in options.get(operator, ())
                 if old.lineno in lines and own.isdisjoint(lines_of(old))
             ]
-    nearest = sorted(found, key=lambda one: one[0])[:most]
-    return [replace(_mutant(fix, *one[1:]), is_in_fix=False) for one in nearest]
+    for one in sorted(found, key=lambda one: one[0]):
+        yield replace(_mutant(fix, *one[1:]), is_in_fix=False)
+
+
+def mutants_around(fix: EditedTree, most: int) -> list[Mutant]:
+    """Returns mutants that narrow the fix to a nearby condition, and those of nearby lines."""
+    return list(islice(roundrobin(narrow_mutants(fix), _of_nearby_lines(fix)), most))

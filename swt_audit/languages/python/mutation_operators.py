@@ -136,6 +136,20 @@ def _one_case(node: ast.AST, _: Ancestors) -> _Replacements:
             yield test, f"{ast.unparse(test)} is not None"
 
 
+def _mixed_up(node: ast.AST, _: Ancestors) -> _Replacements:
+    """Takes the wrong operator, the wrong order, or the wrong end of a sequence."""
+    match node:
+        case ast.BoolOp(op=op, values=values):
+            opposite = ast.And() if isinstance(op, ast.Or) else ast.Or()
+            yield node, ast.unparse(ast.BoolOp(opposite, values))
+        case ast.BinOp(left=left, op=ast.Add() | ast.Sub() | ast.Div() as op, right=right):
+            yield node, ast.unparse(ast.BinOp(right, op, left))
+        case ast.Subscript(slice=index) if ast.unparse(index) in ("0", "-1"):
+            yield index, "0" if ast.unparse(index) == "-1" else "-1"
+        case ast.Call(func=function, args=[first, second], keywords=keywords):
+            yield node, ast.unparse(ast.Call(function, [second, first], keywords))
+
+
 def _hard_coded(node: ast.AST, above: Ancestors, tested: Sequence[object]) -> _Replacements:
     parent = above[-1]
     if isinstance(node, ast.Constant) and isinstance(number := node.value, int):
@@ -159,5 +173,6 @@ def replacements(
         "one case only": _one_case(node, above),
         "unwrapped call": _unwrapped_calls(node, above),
         "over-broad": _over_broad(node, above),
+        "mix-up": _mixed_up(node, above),
         "hard-coded value": _hard_coded(node, above, tested),
     }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from swt_audit.auditing.differential.oracles import is_behaviour, is_left_open
 from swt_audit.auditing.differential.probe_code import ObservationKey, Observations, ProbeCode
-from swt_audit.auditing.differential.probe_runtime import TOO_SLOW, differs, is_error, is_unusable
+from swt_audit.auditing.differential.probe_runtime import TOO_SLOW, Observation, differs
 from swt_audit.auditing.static.stated_outputs import wanted_outputs
 from swt_audit.workflows.filter.matrix import ERROR, NO_VALUE, NOT_REACHED, RAISED, Input
 
@@ -33,13 +33,17 @@ def result_at(
     value = observed.get(key)
     if value is None:
         return NOT_REACHED
-    if is_unusable(value):
+    if value.has_failed:
         return ERROR
-    if is_error(value):
+    if value.is_error:
         return RAISED
     if is_left_open(code.probes[key.probe], key.label):
-        return _OLD_VALUE if value == unfixed.get(key) else _NEW_VALUE
-    return value
+        return _OLD_VALUE if key in unfixed and value[:2] == unfixed[key][:2] else _NEW_VALUE
+    return value.text
+
+
+def _look_alike(one: str, other: str) -> bool:
+    return not differs(Observation("value", one), Observation("value", other))
 
 
 def _compared(
@@ -52,7 +56,7 @@ def _compared(
     values = [one for one in (before, *results.values()) if one not in NO_VALUE]
     for fix, own in results.items():
         if own in values and not wanted:
-            results[fix] = next(one for one in values if not differs(one, own))
+            results[fix] = next(one for one in values if _look_alike(one, own))
     return Comparison(Input(f"{probe.place}, {key.label}", before, wanted), results)
 
 
@@ -62,7 +66,9 @@ def comparisons(
     """Returns each input whose result some fix changes, or the prompt states."""
     runs = [unfixed, *fixed.values()]
     slow = {key.probe for observed in runs for key in observed if observed[key] == TOO_SLOW}
-    keys = sorted({key for observed in runs for key in observed if key.probe not in slow})
+    # Generated tests print much, such as the wording of errors, in which right fixes differ.
+    given = {key for observed in runs for key in observed if not observed[key].is_side_effect}
+    keys = sorted(key for key in given if key.probe not in slow)
     visible = (key for key in keys if is_behaviour(code.probes[key.probe], key.label))
     found = {key: _compared(code, unfixed, fixed, key) for key in visible}
     return {

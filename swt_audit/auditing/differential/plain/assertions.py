@@ -76,6 +76,10 @@ class Expectation:
     expected: str
     got: str
 
+    @property
+    def is_of_type(self) -> bool:
+        return self.path.startswith("isinstance(")
+
 
 def _fragments(gold: str, other: str) -> tuple[str, str]:
     """Returns the words of each text around their first difference."""

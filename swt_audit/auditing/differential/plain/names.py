@@ -32,6 +32,7 @@ def _of_constant(new: object, old: object) -> str:
             "empty_string": not new,
             "extra_space": new.strip() == old.strip(),
             "other_case": new.lower() == old.lower(),
+            "non_ascii": old.isascii() and not new.isascii(),
         }
         return next((name for name, holds in kinds.items() if holds), _quoting(new))
     if type(new) is int and new <= 0:
@@ -40,11 +41,15 @@ def _of_constant(new: object, old: object) -> str:
 
 
 def _of_input(old: ast.expr, new: ast.expr) -> str:
+    if old is new:
+        return "repeated"
     match old, new:
         case ast.Constant(value=was), ast.Constant(value=value):
             return f"with {_of_constant(value, was)}"
         case _, ast.List(elts=[]) | ast.Tuple(elts=[]):
             return "with no items"
+        case (ast.List(), ast.Tuple()) | (ast.Tuple(), ast.List()):
+            return f"with {type(new).__name__}"
     if added := [word for word in _words(new) if word not in _words(old)]:
         return f"with {added[0]}"
     if gone := [word for word in _words(old) if word not in _words(new)]:

@@ -20,7 +20,6 @@ from swt_audit.auditing.differential.plain.cuts import Cut, cuts_at, statements_
 from swt_audit.auditing.differential.plain.names import name_for
 from swt_audit.auditing.differential.plain.prompt_test import prompt_test
 from swt_audit.auditing.differential.probe_code import ObservationKey
-from swt_audit.auditing.differential.probe_runtime import is_error
 from swt_audit.auditing.differential.probe_suite import ProbeSuite
 from swt_audit.auditing.differential.probes import Probe, is_assertion, step_label, without_count
 from swt_audit.auditing.findings import Difference
@@ -78,22 +77,27 @@ class _Writer:
     def _style(self) -> Style:
         return Style.of(self.suite.file.source, self._probe.original, self._probe.owner)
 
+    @lazy
+    def _is_about_type(self) -> bool:
+        return self.suite.differing(self.fix)[self.key][:2] == self.suite.expected()[self.key][:2]
+
     def _targets(self, label: str) -> tuple[Function, list[ast.stmt]]:
         """Returns the probe's test, and the statements at which the difference may show."""
         probe = self._probe
         if probe.origin == "prompt":
             stable = self.suite.stable()
-            seen = {key.label: stable[key] for key in stable if key.probe == self.key.probe}
+            own = (key for key in stable if key.probe == self.key.probe)
+            failing = {key.label for key in own if stable[key].is_error}
             sources = [one.source for one in probe.examples]
             earlier = sources[: sources.index(label)] if label in sources else []
-            usable = [*(code for code in earlier if not is_error(seen.get(code, ""))), label]
+            usable = [*(code for code in earlier if code not in failing), label]
             changed = {file.path: source for file, source in self.context.fix.sources}
             function = prompt_test(usable, self._style.names, changed, bool(probe.owner))
             return function, function.body[-1:] if label in sources else []
         statements = list(statements_of(probe.function.body))
         labelled = [node for node in statements if step_label(node) == label]
         # Otherwise the test as a whole ended differently.
-        is_raised = is_error(self.difference.expected)
+        is_raised = self.suite.expected()[self.key].is_error
         return probe.function, labelled or [n for n in statements if is_assertion(n) != is_raised]
 
     @memoized
@@ -147,8 +151,14 @@ class _Writer:
         elif is_check and other.error and not again.error:
             yield code, "{}", difference
         for one in expectations(gold, again, other):
+            if one.is_of_type != self._is_about_type:
+                continue
             part = ast.unparse(ast.parse(one.path.replace("{}", f"({code})", 1)))
-            if not (other.error or (one.path == "{}" and self._probe.is_prompt_as_given)):
+            if not (
+                other.error
+                or one.is_of_type
+                or (one.path == "{}" and self._probe.is_prompt_as_given)
+            ):
                 where = f"{self._probe.place}, {quoted(part)}"
                 difference = replace(
                     self.difference, input=where, got=one.got, expected=one.expected
@@ -194,7 +204,10 @@ def plain_test(
     """Returns a plain test that shows what the probe's test shows, if one can be written."""
     if test.observed is None or test.origin == "call":
         return None
-    writer = _Writer(context, *test.observed, fix, test.difference)
+    suite, key = test.observed
+    if suite.expected()[key].is_side_effect:
+        return None
+    writer = _Writer(context, suite, key, fix, test.difference)
     with suppress(SyntaxError, ValueError, RecursionError):  # on code that we fail to rewrite
         drafts = islice(writer.drafts(), _MOST_TRIED) if writer.cuts() else ()
         return next(filter(None, map(writer.tried, drafts)), None)
