@@ -20,7 +20,7 @@ import time
 import types
 import warnings
 from collections import Counter
-from typing import Any, Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Optional, Sequence, Set, Tuple
 
 _THE_TEST = "the test"
 _CALL = re.compile(r"call \d+ of \w+\(")
@@ -89,11 +89,11 @@ def describe(value: Any) -> str:
 
 
 def observe(value: Any) -> Observation:
-    kind = type(value)
-    # A right fix may as well give 2.0 for 2, or a tuple for a list.
+    # A right fix may as well give 2.0 for 2, a tuple for a list, or a dict for a defaultdict.
     alike = next((family for family in _FAMILIES if isinstance(value, family)), ())
-    classes = [*(() if kind in alike else kind.__mro__[:-1]), *alike]
-    return Observation("value", describe(value), tuple(one.__name__ for one in classes))
+    own = (one for one in type(value).__mro__[:-1] if one.__module__ != "collections")
+    names = (one.__name__ for one in [*(one for one in own if one not in alike), *alike])
+    return Observation("value", describe(value), tuple(n for n in names if not n.startswith("_")))
 
 
 def differs(gold: Observation, other: Observation) -> bool:
@@ -104,6 +104,8 @@ def differs(gold: Observation, other: Observation) -> bool:
         return other.kind == "crash" and gold.text != other.text
     if gold.kind != other.kind:
         return True
+    if gold.kind in ("warnings", "output"):  # a right fix may reword them
+        return bool(gold.text) != bool(other.text)
     # Where one gives a truth value, callers can only rely on the other's truth.
     pair = {gold.text, other.text}
     if "False" in pair and pair <= _EMPTY or "True" in pair and not pair & _EMPTY:
@@ -205,8 +207,28 @@ class _Tee:
         self.written.append(str(text))
         return self._stream.write(text)
 
+    def writelines(self, lines: Iterable[str]) -> None:
+        self.write("".join(lines))
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
+
+    __class__ = property(lambda self: self._stream.__class__)
+
+
+@contextlib.contextmanager
+def _classes_warned() -> Iterator[Set[str]]:
+    """Collects the names of warnings' classes, and passes each on to whoever else records them."""
+    names: Set[str] = set()
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def note(message: Any, category: Any, *rest: Any, **named: Any) -> None:
+            names.add(category.__name__)
+            show(message, category, *rest, **named)
+
+        warnings.showwarning = note
+        yield names
 
 
 class Probe:
@@ -239,7 +261,7 @@ class Probe:
 
     def __enter__(self) -> "Probe":
         self.stack.enter_context(_hang_limit(self.hang_limits))
-        self.warned: Any = self.stack.enter_context(warnings.catch_warnings(record=True))
+        self.warned = self.stack.enter_context(_classes_warned())
         self.output = _Tee(sys.stdout)
         self.stack.enter_context(contextlib.redirect_stdout(self.output))
         self.started = _cpu_time(), _now()
@@ -249,7 +271,7 @@ class Probe:
         self.stack.close()
         sys.setprofile(None)
         ending = self.seen[_THE_TEST] = self._ending(error) if error else NO_ERROR
-        if not error:
+        if all(seen.kind == "value" for seen in self.seen.values()):
             self._note_side_effects()
         notes = os.environ.get("SWT_AUDIT_NOTES")
         if notes:
@@ -268,7 +290,7 @@ class Probe:
 
     def _note_side_effects(self) -> None:
         # A ResourceWarning comes whenever the garbage collector happens to run.
-        classes = {one.category.__name__ for one in self.warned} - {"ResourceWarning"}
+        classes = self.warned - {"ResourceWarning"}
         self.seen["its warnings"] = Observation("warnings", ", ".join(sorted(classes)))
         self.seen["its output"] = Observation(
             "output", _short("".join(self.output.written).strip())
@@ -312,7 +334,9 @@ class Probe:
         values: List[Any] = []
         try:
             yield values
-            seen = observe(values[0] if len(values) == 1 else values) if values else NO_ERROR
+            seen = observe(values[0]) if values else NO_ERROR
+            if len(values) > 1:
+                seen = seen._replace(text=describe(values))
         except _TooSlow:
             raise
         except BaseException as error:

@@ -10,6 +10,9 @@ from swt_audit.source.python_source import text_of
 from swt_audit.source.trees import Tree
 
 _NEAR = 5  # lines
+_SLOW_TEST = 5
+_TEST = re.compile(r"\bdef test")
+_WAITS = re.compile(r"\b(subprocess|multiprocessing|sleep)\b|\bclient\.(get|post)\(")
 
 
 def changed_names(fix: EditedTree) -> set[str]:
@@ -46,3 +49,8 @@ def tests_mentioning(tree: Tree, names: set[str]) -> list[str]:
         for path in having:
             scores[path] += (2 if name.lower() in path else 1) / len(having)
     return sorted((path for path in texts if scores[path]), key=lambda path: -scores[path])
+
+
+def cost_of_tests(file: str) -> int:
+    """Counts a file's tests. Where some start processes, sleep or make requests, all count more."""
+    return len(_TEST.findall(file)) * (_SLOW_TEST if _WAITS.search(file) else 1)

@@ -80,6 +80,8 @@ class Options:
             return load_dataset(split, dataset, self.instances, self.excluded, opened)
         if self.source:
             raise InputError("give tasks, or a split or dataset, but not both")
+        if isinstance(tasks, str | os.PathLike):
+            raise InputError(f"{str(tasks)!r} is no list of tasks; give it as split= or dataset=")
         given = [with_verifier(task) if isinstance(task, Task) else task for task in tasks]
         ids = Counter(task.instance_id for task in given)
         for name, count in ids.items():

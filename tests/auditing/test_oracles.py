@@ -82,10 +82,21 @@ def test_another_type_is_wrong_only_if_the_old_code_gave_golds():
     assert oracle("assert f() == 'a'", safe, plain, plain, fixed_results={safe}) is None
 
 
-@pytest.mark.parametrize("kind", ["warnings", "output"])
-@pytest.mark.parametrize(
-    ("gold", "other", "before", "expected"),
-    [("A", "", "A", "regression"), ("A", "B", "A", None), ("", "A", "", None), ("A", "", "", None)],
-)
-def test_only_a_lost_warning_or_output_is_a_regression(kind, gold, other, before, expected):
-    assert oracle("f()", *(Observation(kind, text) for text in (gold, other, before))) == expected
+def test_a_new_base_class_does_not_hide_a_regression():
+    gold, before = (Observation("value", "V(2)", kinds) for kinds in (("V", "Mixin"), ("V",)))
+    assert oracle("assert f() == V(2)", gold, "V(3)", before) == "regression"
+
+
+@pytest.mark.parametrize(("kind", "call"), [("warnings", "warn('a')"), ("output", "print('a')")])
+def test_a_warning_or_output_is_lost_only_with_the_call_that_made_it(kind, call):
+    test = ast.parse("def test(): pass").body[0]
+    some, none = Observation(kind, "A"), Observation(kind, "")
+
+    def verdict(seen, added, removed):
+        return oracle_for(Probe("input", test, None, test), "it", Results(*seen), added, removed)
+
+    assert verdict((some, none, some), "", call) == "regression"
+    assert verdict((some, none, some), "", "old_library_call()") is None
+    assert verdict((some, none, some), call, call) is None
+    assert verdict((some, none, none), "", call) is None
+    assert verdict((none, some, none), "", call) is None

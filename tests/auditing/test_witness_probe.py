@@ -1,12 +1,18 @@
 """The probe that the tests of witnesses and repairs are written with."""
 
+import ast
+import io
 import sys
 import warnings
+from collections import defaultdict
 
 import pytest
 
+from swt_audit.auditing.differential.input_change import with_replaced
+from swt_audit.auditing.differential.inputs import alternatives, input_nodes
 from swt_audit.auditing.differential.probe_runtime import Observation, differs
 from swt_audit.core.resources import HARNESS
+from swt_audit.source.syntax import compiles
 
 sys.path.insert(0, str(HARNESS.parent))
 
@@ -64,6 +70,8 @@ class Safe(str):
         (False, None, False),
         (True, "yes", False),
         (ValueError("one"), ValueError("two"), False),
+        (defaultdict(int, a=1), {"a": 1}, False),
+        (type("_Row", (list,), {})(), [], False),
         ("a", Safe("a"), False),
         (Safe("a"), "a", True),
         (0, None, True),
@@ -76,12 +84,34 @@ def test_which_values_a_probe_tells_apart(gold, other, is_noticed):
     assert differs(observe(gold), observe(other)) is is_noticed
 
 
-@pytest.mark.filterwarnings("always")
-def test_a_probe_sees_warnings_and_output_and_the_test_still_captures_that(capsys):
+def test_a_probe_sees_warnings_and_output_and_so_does_the_test(capsys, recwarn):
     with Probe("0") as probe:
-        print("hello")
+        print("hello", isinstance(sys.stdout, io.TextIOBase), end="")
+        sys.stdout.writelines(["!"])
         warnings.warn("soon gone", FutureWarning, stacklevel=1)
         warnings.warn("left open", ResourceWarning, stacklevel=1)
     assert probe.seen["its warnings"] == Observation("warnings", "FutureWarning")
-    assert probe.seen["its output"] == Observation("output", "hello")
-    assert capsys.readouterr().out == "hello\n"
+    assert probe.seen["its output"] == Observation("output", "hello True!")
+    assert capsys.readouterr().out == "hello True!"
+    assert recwarn.pop(FutureWarning)
+
+
+def test_the_output_of_an_input_that_crashes_is_not_observed():
+    with Probe("0") as probe, probe.step("value"):
+        print("dividing")
+        raise ZeroDivisionError
+    assert "its output" not in probe.seen
+
+
+def test_output_may_be_reworded():
+    assert not differs(Observation("output", "a"), Observation("output", "A"))
+    assert differs(Observation("output", "a"), Observation("output", ""))
+
+
+@pytest.mark.parametrize("code", ["a[:, 0]", "a[1:2, ...]", "[*a, 1]", "1" * 400])
+def test_every_alternative_to_an_input_compiles(code):
+    tree = ast.parse(code)
+    inputs = [node for node in input_nodes(tree.body[0].value) if isinstance(node, ast.expr)]
+    varied = [with_replaced(tree, old, new) for old in inputs for new in alternatives(old, (), ())]
+    assert varied
+    assert all(compiles(ast.unparse(one)) for one in varied)

@@ -92,6 +92,22 @@ def test_a_narrower_mutant_uses_no_name_that_is_unbound():
     assert narrowed(imported, code) == {}
 
 
+@pytest.mark.parametrize(
+    ("body", "cases"),
+    [
+        ("n += 1\n if o is not None and o.big: pass", ["o is not None"]),
+        ("n += 1\n if o.pop(): pass", []),
+        ("n += 1; n *= 9\n if o: pass", []),
+        ("n += 1\n if o: pass\ndef g(n): return " + "+".join("n" * 350), ["o"]),
+    ],
+    ids=["a guarded operand", "a side effect", "a shared line", "deep code elsewhere"],
+)
+def test_a_narrower_mutant_does_only_what_it_says(body, cases):
+    code = f"def f(n, o):\n {body}\n"
+    found = narrowed(code, code.replace("+= 1", "+= 2"))
+    assert list(found) == [f"{word} `{case}`" for case in cases for word in ("if", "unless")]
+
+
 def test_a_scope_keeps_every_line_number():
     mutant = CODE.replace("sum(\n            item for item in items)", "0")
     scope = scope_of(Source.of(CODE.encode()), mutant.encode())

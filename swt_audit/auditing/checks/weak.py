@@ -44,7 +44,7 @@ def _doubt(context: CheckContext, gold: GoldRuns, search: WitnessSearch, total: 
     """Returns why the tests may still be weak, though no survivor was shown to be wrong."""
     unrun = set(unrun_lines(context, gold.after().outcome))
     surviving = [one.mutant for one in search.survivors()]
-    untested = [one for one in surviving if one.omits_behaviour or one.place in unrun]
+    untested = [one for one in surviving if one.place in unrun or one.omits_behaviour()]
     for mutant in untested[: MOST_REJECTIONS * context.effort]:
         if search.is_accepted(mutant):
             return f"a part of gold is untested: a patch that {mutant.description} passes"

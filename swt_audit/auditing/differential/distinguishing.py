@@ -69,14 +69,16 @@ def _tolerant_tests(suite: ProbeSuite, fix: Changes) -> set[Function]:
     return {
         plain.probes[key.probe].original
         for key, seen in plain.differing(fix).items()
-        if not seen.is_side_effect and seen.text != gold[key].text
+        if not seen.is_side_effect and not seen.is_like(gold[key])
     }
 
 
 def _spelled(results: Results) -> tuple[str, str]:
     """Returns what the patch gives, and what gold gives."""
     got, expected = (
-        f"{one} of type {one.classes[0]}" if results.differ_only_in_type else str(one)
+        f"{one} of type {one.classes[0]}"
+        if results.differ_only_in_type and one.classes
+        else str(one)
         for one in (results.other, results.gold)
     )
     return got, expected
@@ -88,18 +90,19 @@ def _differences(suite: ProbeSuite, fix: Changes) -> dict[ObservationKey, Differ
     if not other:
         return {}
     base, found, tolerant = suite.unfixed(), {}, _tolerant_tests(suite, fix)
-    patch_text = EditedTree(suite.gold.prepared.tree, fix).new_text
+    patch = EditedTree(suite.gold.prepared.tree, fix)
     for key in other:
         probe = suite.probes[key.probe]
         results = Results(gold[key], other[key], base.get(key), probe.original in tolerant)
-        oracle = oracle_for(probe, key.label, results, patch_text)
-        if oracle or not results.differ_only_in_type:
+        oracle = oracle_for(probe, key.label, results, patch.new_text, patch.old_text)
+        is_added = gold[key].is_side_effect and not gold[key].text
+        if oracle or not (results.differ_only_in_type or is_added):
             where, (got, expected) = f"{probe.place}, {key.label}", _spelled(results)
             found[key] = Difference(input=where, got=got, expected=expected, oracle=oracle)
 
     def rank(key: ObservationKey) -> tuple[object, ...]:
         origin = _ORIGINS.index(suite.probes[key.probe].origin)
-        is_subtle = gold[key].is_side_effect or gold[key].text == other[key].text
+        is_subtle = gold[key].is_side_effect or gold[key].is_like(other[key])
         is_varied = ", but with " in key.label
         return found[key].oracle is None, is_subtle, origin, is_varied, len(gold[key].text)
 

@@ -89,12 +89,14 @@ def alternatives(node: ast.AST, names: Sequence[str], hints: Sequence[object]) -
     """Returns expressions that could take the place of one input."""
     match node:
         case ast.Constant(value=value):
-            fractions = [value + 0.5] if type(value) is int else []
+            fractions = [value + 0.5] if type(value) is int and abs(value) < 2**52 else []
             return [expression(repr(other)) for other in [*neighbours(value, hints), *fractions]]
         case ast.List(elts=[first, *rest]) | ast.Tuple(elts=[first, *rest], ctx=ast.Load()):
             options = [rest, [*rest[::-1], first], [first, *rest, first], [first, *rest][:-1]]
             distinct = options if rest else [[], [first, first]]
             lists = [type(node)(elts=items, ctx=ast.Load()) for items in distinct]
+            if any(isinstance(item, ast.Slice) for item in (first, *rest)):  # no list holds one
+                return [*lists]
             other_kind = ast.Tuple if isinstance(node, ast.List) else ast.List
             return [*lists, other_kind([first, *rest], ast.Load())]
         case ast.BinOp(left=left, op=op, right=right):

@@ -16,6 +16,8 @@ ANY_DIFFERENCE = ORACLES | {None}
 
 _PRIVATE = re.compile(r"\._[A-Za-z]")
 _CATCHES = re.compile(r"(?i)raises|warn|logs")
+_WARNS = re.compile(r"\bwarn\(")
+_PRINTS = re.compile(r"\b(print|write\w*)\(")
 _INEXACT = re.compile(r"assert_?(In|NotIn|IsNot|IsNotNone|Regex|(Not|Less|Greater)\w*)")
 
 
@@ -30,7 +32,7 @@ class Results:
 
     @property
     def differ_only_in_type(self) -> bool:
-        return self.gold[:2] == self.other[:2]
+        return self.gold.is_like(self.other)
 
 
 def _hidden_variables(probe: Probe) -> set[str]:
@@ -92,35 +94,37 @@ def _of_prompt(probe: Probe, label: str, results: Results, patch_text: str) -> O
     return "crash" if _crashes(results, patch_text) else None
 
 
-def _of_side_effect(probe: Probe, results: Results) -> Oracle | None:
-    """A right fix may add a warning or reword its output, but loses neither."""
-    if results.before == results.gold and not results.other.text and probe.origin != "prompt":
-        return "regression"
-    still_warns = results.before == results.other and results.gold == Observation("warnings", "")
-    return "unfixed" if still_warns and probe.is_prompt_as_given else None
+def _of_side_effect(probe: Probe, results: Results, patch_text: str, removed: str) -> Oracle | None:
+    """A right fix may add warnings and output, or avoid a library's. It keeps the project's own."""
+    if probe.origin == "prompt":
+        is_unfixed = results.before == results.other and results.gold == Observation("warnings", "")
+        return "unfixed" if is_unfixed and probe.is_prompt_as_given else None
+    call = _WARNS if results.gold.kind == "warnings" else _PRINTS
+    is_lost = results.gold.text and call.search(removed) and not call.search(patch_text)
+    return "regression" if is_lost and results.before == results.gold else None
 
 
-def oracle_for(probe: Probe, label: str, results: Results, patch_text: str) -> Oracle | None:
-    """Returns the strongest oracle that sides with gold. `patch_text` is the patch's new code."""
+def oracle_for(
+    probe: Probe, label: str, results: Results, patch_text: str, removed: str = ""
+) -> Oracle | None:
+    """Returns the strongest oracle that sides with gold, given the patch's new and removed code."""
     if not is_behaviour(probe, label) or _adds_an_unknown_keyword(probe, results):
         return None
     if results.gold.is_side_effect:
-        return _of_side_effect(probe, results)
+        return _of_side_effect(probe, results, patch_text, removed)
     if probe.is_prompt_as_given:
         return _of_prompt(probe, label, results, patch_text)
     gold, other = results.gold, results.other
     has_failed = other.kind != "value"
     if not has_failed and (results.is_tolerated or is_left_open(probe, label)):
         return None
-    if results.before == gold and probe.origin != "prompt":
-        return "regression"
+    is_as_before = gold.is_like(results.before) and probe.origin != "prompt"
     if results.differ_only_in_type:
-        return None
+        return "regression" if is_as_before and results.before == gold else None
+    if is_as_before:
+        return "regression"
     # Gold may do more than the prompt asks, so not every input that it changes shows the bug.
-    if (
-        results.before == other
-        and probe.fixed_results
-        and (has_failed or gold in probe.fixed_results)
-    ):
+    shows_the_bug = has_failed or any(map(gold.is_like, probe.fixed_results))
+    if other.is_like(results.before) and probe.fixed_results and shows_the_bug:
         return "unfixed"
     return "crash" if _crashes(results, patch_text) else None

@@ -28,6 +28,10 @@ class Observation(NamedTuple):
         opening = {"raises": "raises ", "crash": "crashes with ", "failure": "a failure: "}
         return opening.get(self.kind, "") + self.text
 
+    def is_like(self, other: "Observation | None") -> bool:
+        """Whether the two are equal, their classes apart."""
+        return other is not None and (self.kind, self.text) == (other.kind, other.text)
+
     @property
     def is_error(self) -> bool:
         return self.kind in ("raises", "crash")

@@ -1,6 +1,5 @@
 """Tries a patch on the repository's own tests that the task does not grade."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,13 +16,10 @@ from swt_audit.grading.outcome import FAILING
 from swt_audit.source.changes import Changes
 from swt_audit.source.git.history import commits_changing
 from swt_audit.source.patches.edits import EditedTree
-from swt_audit.source.related_tests import changed_words, tests_mentioning
+from swt_audit.source.related_tests import changed_words, cost_of_tests, tests_mentioning
 
 _MOST_FILES = 3
 _MOST_TESTS = 400
-_SLOW_TEST = 5
-_TEST = re.compile(r"\bdef test")
-_WAITS = re.compile(r"\b(subprocess|multiprocessing|sleep)\b|\bclient\.(get|post)\(")
 
 
 def failed_test(test: str) -> Difference:
@@ -61,11 +57,6 @@ def _changed_together(context: CheckContext, patch: EditedTree, names: set[str])
     return list(filter(context.prepared.roles.is_test_file, existing))
 
 
-def _cost(file: str) -> int:
-    """Counts a file's tests. Where some start processes, sleep or make requests, all count more."""
-    return len(_TEST.findall(file)) * (_SLOW_TEST if _WAITS.search(file) else 1)
-
-
 def related_files(
     context: CheckContext, patch: EditedTree, names: set[str], seen: Sequence[str] = ()
 ) -> list[str]:
@@ -76,7 +67,7 @@ def related_files(
     ranked = roundrobin(*([path for path in one if path not in left_out] for one in rankings))
     files, left = [], _MOST_TESTS * context.effort
     for path in list(dict.fromkeys(ranked))[: _MOST_FILES * context.effort]:
-        if 0 < (cost := _cost(tree.text(path))) <= left:
+        if 0 < (cost := cost_of_tests(tree.text(path))) <= left:
             files.append(path)
             left -= cost
     return files

@@ -117,7 +117,7 @@ class WitnessSearch:
                 result = "witnessed"
             elif id(mutant) not in surviving:
                 result = "killed"
-            elif mutant in alike and not (mutant.omits_behaviour or mutant.place in unrun):
+            elif mutant in alike and not (mutant.place in unrun or mutant.omits_behaviour()):
                 result = "equivalent"
             killer = self._killers.get(id(mutant)) or None
             yield MutantRecord(

@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, islice, zip_longest
 
 from more_itertools import roundrobin
@@ -13,7 +14,7 @@ from swt_audit.languages.mutant import Mutant
 from swt_audit.languages.python.messages import is_message
 from swt_audit.languages.python.mutation_operators import replacements
 from swt_audit.languages.python.narrow_mutants import narrow_mutants
-from swt_audit.source.changes import File
+from swt_audit.source.changes import Changes, File
 from swt_audit.source.patches.edits import Edit, EditedFile, EditedTree
 from swt_audit.source.python_source import (
     Ancestors,
@@ -111,6 +112,10 @@ def _behaves_otherwise(gold: EditedFile, other: File | None) -> bool:
     return any(ours != theirs for ours, theirs in steps)
 
 
+def _omits_behaviour(fix: EditedTree, changes: Changes) -> bool:
+    return any(_behaves_otherwise(fix.files[path], file) for path, file in changes.items())
+
+
 def _reverted(fix: EditedTree) -> Iterator[Mutant]:
     """Yields mutants that leave out gold's changes to one file, function or place."""
 
@@ -126,7 +131,7 @@ def _reverted(fix: EditedTree) -> Iterator[Mutant]:
     for place, chosen in groups.items():
         if len(chosen) < len(edits) and (changes := fix.undoing(chosen)):
             words = f"leaves out the change to {place}"
-            omits = any(_behaves_otherwise(fix.files[path], file) for path, file in changes.items())
+            omits = partial(_omits_behaviour, fix, changes)
             yield Mutant("reverted edit", words, changes, omits_behaviour=omits)
 
 

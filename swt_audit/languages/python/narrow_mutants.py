@@ -5,6 +5,7 @@ survive any tests, and so show nothing about them.
 """
 
 import ast
+import builtins
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -14,10 +15,18 @@ from more_itertools import roundrobin, unique_everseen
 
 from swt_audit.languages.mutant import Mutant
 from swt_audit.source.patches.edits import EditedFile, EditedTree
-from swt_audit.source.python_source import Function, Source, is_docstring, lines_of, names_in
+from swt_audit.source.python_source import (
+    Function,
+    Source,
+    called_name,
+    is_docstring,
+    lines_of,
+    names_in,
+)
 
 _MOST_LINES = 12  # of the statements to put under a condition
 _LONGEST_CONDITION = 60
+_ASKING = re.compile(r"(is|has)\w*|len|get|getattr|callable|any|all|(start|end)swith")
 
 
 class _Hunk(NamedTuple):
@@ -55,15 +64,30 @@ def _hunk(new: Sequence[ast.stmt], old: Sequence[ast.stmt]) -> _Hunk:
     return hunk
 
 
+def _is_pure(test: ast.expr) -> bool:
+    """Whether the condition can be tested once more, with no effect."""
+    calls = (called_name(node) for node in ast.walk(test) if isinstance(node, ast.Call))
+    suspends = any(
+        isinstance(node, ast.NamedExpr | ast.Await | ast.Yield) for node in ast.walk(test)
+    )
+    return all(map(_ASKING.fullmatch, calls)) and not suspends
+
+
 def _conditions(code: ast.AST) -> Iterator[ast.expr]:
     """Yields what the code branches on, split at `and`, `or` and `not`."""
     queue = [node.test for node in ast.walk(code) if isinstance(node, ast.If | ast.IfExp)]
     for test in queue:
         if isinstance(test, ast.BoolOp):
-            queue += test.values
+            # A later operand about the same variable may rely on the earlier ones.
+            subjects = [names_in(value) - {"self"} for value in test.values]
+            queue += (
+                value
+                for number, value in enumerate(test.values)
+                if all(map(subjects[number].isdisjoint, subjects[:number]))
+            )
         elif isinstance(test, ast.UnaryOp):
             queue.append(test.operand)
-        elif not any(isinstance(node, ast.NamedExpr) for node in ast.walk(test)):
+        elif _is_pure(test):
             yield test
 
 
@@ -114,6 +138,19 @@ def _narrowed(source: Source, hunk: _Hunk, case: str) -> bytes:
     return source.replaced([((start, end), code.replace("\n", f"\n{indent}"))])
 
 
+def _can_be_narrowed(source: Source, hunk: _Hunk) -> bool:
+    if not hunk.new or lines_of(hunk.new[-1]).stop - hunk.new[0].lineno > _MOST_LINES:
+        return False
+    after = source.content[source.span(hunk.new[-1])[1] :].lstrip(b" \t")
+    nodes = (node for one in (*hunk.new, *hunk.old) for node in ast.walk(one))
+    if after.startswith(b";") or any(isinstance(node, ast.Global | ast.Nonlocal) for node in nodes):
+        return False
+    # The old code cannot run without a name that the fix took away, such as an import.
+    needed = set().union(*map(names_in, hunk.old)) - set(dir(builtins))
+    needed -= set().union(*(names_in(node, ast.Store) for node in hunk.old))
+    return needed <= set(re.findall(r"\w+", source.content.decode(errors="replace")))
+
+
 def _of_function(fix: EditedTree, file: EditedFile, dotted: str) -> Iterator[Mutant]:
     source, before = file.source, file.old_source
     if not (source and before):
@@ -122,9 +159,7 @@ def _of_function(fix: EditedTree, file: EditedFile, dotted: str) -> Iterator[Mut
     if not (isinstance(new, Function) and isinstance(old, Function)):
         return
     hunk = _hunk(new.body, old.body)
-    # The old code cannot run without a name that the fix took away, such as an import.
-    lost = set().union(*map(names_in, hunk.old)) - set(re.findall(r"\w+", ast.unparse(source.tree)))
-    if not hunk.new or lost or lines_of(hunk.new[-1]).stop - hunk.new[0].lineno > _MOST_LINES:
+    if not _can_be_narrowed(source, hunk):
         return
     place = f"{file.path}:{hunk.new[0].lineno}"
     for case in _cases(source, new, hunk):

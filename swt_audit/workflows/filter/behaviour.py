@@ -38,7 +38,7 @@ def result_at(
     if value.is_error:
         return RAISED
     if is_left_open(code.probes[key.probe], key.label):
-        return _OLD_VALUE if key in unfixed and value[:2] == unfixed[key][:2] else _NEW_VALUE
+        return _OLD_VALUE if value.is_like(unfixed.get(key)) else _NEW_VALUE
     return value.text
 
 

@@ -1,6 +1,6 @@
 """From an issue and its candidates to their matrix. Whatever goes wrong ends only this issue."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,6 +21,7 @@ from swt_audit.source.changes import fingerprint
 from swt_audit.workflows.filter.differential import compare_fixes
 from swt_audit.workflows.filter.generated_runs import GeneratedRuns
 from swt_audit.workflows.filter.matrix import Fix, Matrix
+from swt_audit.workflows.filter.overlap import overlaps
 from swt_audit.workflows.filter.patches import (
     FixPatch,
     PreparedIssue,
@@ -32,11 +33,15 @@ from swt_audit.workflows.filter.patches import (
 from swt_audit.workflows.filter.regressions import find_regressions, own_test_files
 
 
-def _unrun(patch: FixPatch | UnusableFix) -> Fix:
-    if isinstance(patch, UnusableFix):
-        return Fix(fault=patch.reason)
-    size = sum(len(edit.old) + len(edit.new) for edit in patch.edits.edits)
-    return Fix(essence=patch.essence, size=size)
+def _unrun(patches: Sequence[FixPatch | UnusableFix]) -> Iterator[Fix]:
+    """Yields what is known of each fix before any test runs."""
+    shares = iter(overlaps([one.edits for one in patches if isinstance(one, FixPatch)]))
+    for patch in patches:
+        if isinstance(patch, UnusableFix):
+            yield Fix(fault=patch.reason)
+        else:
+            size = sum(len(edit.old) + len(edit.new) for edit in patch.edits.edits)
+            yield Fix(essence=patch.essence, size=size, overlap=next(shares))
 
 
 def _proven(
@@ -118,7 +123,7 @@ class FilterJob(Job[Matrix]):
         prepared = PreparedIssue(site, session, self.predictions)
         generated, warnings = test_patches(prepared, self.tests)
         patches = [fix_patch(prepared, fix, generated) for fix in self.predictions]
-        matrix = Matrix(list(map(_unrun, patches)), warnings=[*site.warnings, *warnings])
+        matrix = Matrix(list(_unrun(patches)), warnings=[*site.warnings, *warnings])
         usable = (one for one in patches if isinstance(one, FixPatch))
         # Sorted, so that the order of the files does not choose which spelling of a fix runs.
         ordered = sorted(usable, key=lambda one: digest(fingerprint(one.changes)))
@@ -133,7 +138,7 @@ class FilterJob(Job[Matrix]):
             return _failed(matrix, as_task_error(error))
         found = dict(zip(distinct, ran.fixes, strict=True))
         every = [
-            replace(found[patch.behaviour], essence=fix.essence, size=fix.size)
+            replace(found[patch.behaviour], essence=fix.essence, size=fix.size, overlap=fix.overlap)
             if isinstance(patch, FixPatch)
             else fix
             for fix, patch in zip(matrix.fixes, patches, strict=True)

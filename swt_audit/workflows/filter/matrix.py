@@ -30,6 +30,7 @@ class Fix:
     fault: str = ""  # why it cannot be right, whatever the tests say
     essence: str = ""  # a digest that equivalent fixes share; matrix.jsonl has it by this name
     size: int = 0  # changed lines
+    overlap: float = 0  # the mean share of another fix's changed lines that it has too
     passed: frozenset[str] = frozenset()  # the generated tests that pass with it
     broken: frozenset[str] = frozenset()  # the repository's tests that it breaks
     reached: bool = False  # the repository's own tests ran a changed line

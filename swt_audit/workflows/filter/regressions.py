@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 from more_itertools import roundrobin
 
@@ -9,7 +10,7 @@ from swt_audit.engine.environments.own_tests import OwnRuns, passing, require_co
 from swt_audit.grading.outcome import Outcome
 from swt_audit.grading.transitions import results_of
 from swt_audit.source.patches.lines import Lines
-from swt_audit.source.related_tests import changed_names, tests_mentioning
+from swt_audit.source.related_tests import changed_names, cost_of_tests, tests_mentioning
 from swt_audit.source.roles import defines_tests, has_test_name
 from swt_audit.source.trees import Tree
 from swt_audit.workflows.filter.generated_runs import run_unless_killed
@@ -17,6 +18,12 @@ from swt_audit.workflows.filter.patches import FixPatch
 
 _FILES_A_FIX = 3
 _MOST_FILES = 5
+_COSTLIEST_FILE = 1000  # unless it is the likeliest to run a fix
+
+
+def _affordable(tree: Tree, ranked: Sequence[str]) -> list[str]:
+    others = (path for path in ranked[1:] if cost_of_tests(tree.text(path)) <= _COSTLIEST_FILE)
+    return [*ranked[:1], *islice(others, _FILES_A_FIX - 1)]
 
 
 def own_test_files(tree: Tree, fixes: Sequence[FixPatch]) -> list[str]:
@@ -24,7 +31,7 @@ def own_test_files(tree: Tree, fixes: Sequence[FixPatch]) -> list[str]:
     tests = [p for p in tree.paths if has_test_name(p) and defines_tests(tree.read(p) or b"")]
     names = sorted({tuple(sorted(changed_names(fix.edits))) for fix in fixes})
     ranked = ([p for p in tests_mentioning(tree, set(one)) if p in tests] for one in names)
-    related = list(dict.fromkeys(roundrobin(*(files[:_FILES_A_FIX] for files in ranked))))
+    related = list(dict.fromkeys(roundrobin(*(_affordable(tree, files) for files in ranked))))
     return (related or tests)[:_MOST_FILES]
 
 

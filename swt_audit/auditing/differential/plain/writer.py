@@ -79,7 +79,7 @@ class _Writer:
 
     @lazy
     def _is_about_type(self) -> bool:
-        return self.suite.differing(self.fix)[self.key][:2] == self.suite.expected()[self.key][:2]
+        return self.suite.expected()[self.key].is_like(self.suite.differing(self.fix)[self.key])
 
     def _targets(self, label: str) -> tuple[Function, list[ast.stmt]]:
         """Returns the probe's test, and the statements at which the difference may show."""
