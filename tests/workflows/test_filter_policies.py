@@ -3,16 +3,20 @@
 import json
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from helpers import write_lines
 from swt_audit import InputError, Prediction
 from swt_audit.cli.filter import PolicyName
+from swt_audit.source.changes import File
+from swt_audit.source.patches.edits import EditedTree
 from swt_audit.workflows.filter.assessment import assess
 from swt_audit.workflows.filter.candidates import Candidate, read_candidates
 from swt_audit.workflows.filter.contest import Contest
 from swt_audit.workflows.filter.matrix import ERROR, NOT_REACHED, RAISED, Fix, Input, Matrix
+from swt_audit.workflows.filter.overlap import overlaps
 from swt_audit.workflows.filter.policies import POLICIES, decide, ranks
 from swt_audit.workflows.filter.verdicts import read_verdicts
 
@@ -246,6 +250,19 @@ def test_with_no_test_a_fix_that_behaves_like_the_majority_is_kept():
     assert [one.kept for one in decide(matrix, POLICIES["corroborated"])] == [True] * 4 + [None]
 
 
-def test_ties_go_to_the_median_size():
-    matrix = Matrix([fix(str(size), "bug", size=size) for size in (1, 4, 30)], BEFORE)
-    assert ranks(matrix, decide(matrix, POLICIES["combined"])) == [2, 1, 3]
+@pytest.mark.parametrize("policy", ["combined", "corroborated"])
+def test_the_fix_that_makes_most_of_the_others_changes_ranks_first(policy):
+    before = "def a():\n    return 1\ndef b():\n    return 2\n"
+    tree = SimpleNamespace(file=lambda _: File(before.encode()))
+    one_place = before.replace("1", "10")
+    texts = [
+        one_place,
+        before.replace("2", "20"),
+        one_place.replace("2", "20  "),
+        "# none\n" + before,
+    ]
+    shares = overlaps([EditedTree(tree, {"a.py": File(text.encode())}) for text in texts])
+    assert shares == [0.25, 0.25, 1, 0]
+    fixes = [replace(fix(str(n), "bug"), overlap=share) for n, share in enumerate(shares)]
+    matrix = Matrix(fixes, BEFORE)
+    assert ranks(matrix, decide(matrix, POLICIES[policy])) == [2, 3, 1, 4]

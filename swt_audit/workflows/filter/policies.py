@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from statistics import median_low
 
 from swt_audit.core.text import counted
 from swt_audit.workflows.filter.consensus import alike, why_wrong, with_prompt_as_test
@@ -164,11 +163,12 @@ def corroborated(matrix: Matrix, fix: Fix) -> Decision:
         return decision
     if reason := why_wrong(matrix, fix):
         return Decision(False, decision.score - 2, reason)
+    # Not the number of fixes that behave alike: where strong models disagree, most are often wrong.
+    score = bool(matrix.steadily_fixed_by(fix)) + fix.overlap
     if decision.kept is None:
-        return decision
+        return replace(decision, score=score)
     agreeing = (one for one in matrix.viable if matrix.group_of(one) == matrix.group_of(fix))
     group = [one for one in agreeing if not (one.broken or why_wrong(matrix, one))]
-    score = decision.score + max(len(alike(fix, group)) - 1, 0) / len(matrix.viable)
     why_unsure = _why_votes_are_too_few if decision.is_by_votes else _why_uncorroborated
     if doubt := "they may all be wrong" if fix.broken else why_unsure(matrix, fix, group):
         return Decision(None, score, f"too little evidence: {decision.reason}; {doubt}")
@@ -200,17 +200,12 @@ def decide(matrix: Matrix, policy: Policy) -> list[Decision]:
 
 
 def ranks(matrix: Matrix, decisions: Sequence[Decision]) -> list[int]:
-    """Returns each fix's rank, from 1. Ties go to the median size, and not to the earlier file.
-
-    Among many fixes, the smallest is often one that mends only the reported case.
-    """
-    merits = [((True, None, False).index(one.kept), -one.score) for one in decisions]
+    """Returns each fix's rank, from 1. Ties go by overlap and size, and not to the earlier file."""
 
     def merit(number: int) -> tuple[object, ...]:
-        fix = matrix.fixes[number]
-        tied = (one for one, own in zip(matrix.fixes, merits, strict=True) if own == merits[number])
-        distance = abs(fix.size - median_low(one.size for one in tied))
-        return merits[number], distance, fix.size, fix.essence
+        fix, decision = matrix.fixes[number], decisions[number]
+        verdict = (True, None, False).index(decision.kept)
+        return verdict, -decision.score, -fix.overlap, fix.size, fix.essence
 
     places = {n: place for place, n in enumerate(sorted(range(len(decisions)), key=merit), 1)}
     return [places[number] for number in range(len(decisions))]
