@@ -14,8 +14,8 @@ from itertools import chain
 from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.differential.added_tests import is_test
 from swt_audit.auditing.differential.evidence import Evidence
+from swt_audit.auditing.differential.found_tests import find_tests, reproducing
 from swt_audit.auditing.differential.oracles import ORACLES
-from swt_audit.auditing.differential.suites import find_tests, reproducing
 from swt_audit.auditing.drafts import DraftFinding, said_in_prompt
 from swt_audit.auditing.experiments import Experiment, run_tests
 from swt_audit.auditing.findings import Oracle

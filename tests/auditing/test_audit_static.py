@@ -368,3 +368,8 @@ def test_a_gate_or_a_waiver_that_can_do_nothing_is_warned_of(cli):
     options = ("--fail-on", "flaky,duplicate", "--waivers", "waivers.toml")
     said = cli("audit", "--static", "--split", "sample", *options).err
     assert "cannot trip on flaky:" in said and "such as sample__mdtoc2" in said
+
+
+def test_a_splits_name_in_place_of_tasks_is_explained():
+    with pytest.raises(swt_audit.InputError, match="give it as split="):
+        swt_audit.audit("sample")

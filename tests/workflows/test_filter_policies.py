@@ -12,6 +12,7 @@ from swt_audit import InputError, Prediction
 from swt_audit.cli.filter import PolicyName
 from swt_audit.source.changes import File
 from swt_audit.source.patches.edits import EditedTree
+from swt_audit.workflows.filter import regressions
 from swt_audit.workflows.filter.assessment import assess
 from swt_audit.workflows.filter.candidates import Candidate, read_candidates
 from swt_audit.workflows.filter.contest import Contest
@@ -266,3 +267,15 @@ def test_the_fix_that_makes_most_of_the_others_changes_ranks_first(policy):
     fixes = [replace(fix(str(n), "bug"), overlap=share) for n, share in enumerate(shares)]
     matrix = Matrix(fixes, BEFORE)
     assert ranks(matrix, decide(matrix, POLICIES[policy])) == [2, 3, 1, 4]
+
+
+def test_a_huge_test_file_is_run_only_if_it_is_the_best_match(monkeypatch):
+    def tests(count):
+        return "import calc\n" + "def test_it(): pass\n" * count
+
+    files = {"test_best.py": tests(1500), "test_huge.py": tests(1500), "test_small.py": tests(9)}
+    tree = SimpleNamespace(paths=list(files), text=files.get, read=lambda p: files[p].encode())
+    monkeypatch.setattr(regressions, "changed_names", lambda _: {"calc"})
+    monkeypatch.setattr(regressions, "tests_mentioning", lambda *_: list(files))
+    chosen = regressions.own_test_files(tree, [SimpleNamespace(edits=None)])
+    assert chosen == ["test_best.py", "test_small.py"]

@@ -11,7 +11,8 @@ from itertools import islice
 
 from swt_audit.auditing.check import Check
 from swt_audit.auditing.context import CheckContext
-from swt_audit.auditing.differential.suites import unchanged_suites, with_reproducing
+from swt_audit.auditing.differential.found_tests import with_reproducing
+from swt_audit.auditing.differential.suites import unchanged_suites
 from swt_audit.auditing.drafts import DraftFinding, Reported, Skipped, said_in_prompt
 from swt_audit.auditing.experiments import Experiment, confirms, finished_run, passed_ids
 from swt_audit.auditing.mutation.equivalent_patches import (

@@ -6,19 +6,17 @@ from typing import Protocol
 
 from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.differential.distinguishing import DistinguishingTest, ProbeTests
+from swt_audit.auditing.differential.found_tests import FoundTest, find_tests, with_reproducing
 from swt_audit.auditing.differential.later_tests import LaterTests, later_tests
 from swt_audit.auditing.differential.oracles import ANY_DIFFERENCE, ORACLES, is_behaviour
 from swt_audit.auditing.differential.probe_suite import ProbeSuite
 from swt_audit.auditing.differential.suites import (
-    FoundTest,
     aimed_suites,
-    find_tests,
     fixed_by_gold,
     prompt_suite,
     suites_of_calls,
     varied_prompt_suites,
     varied_suites,
-    with_reproducing,
 )
 from swt_audit.auditing.differential.ungraded_tests import (
     UngradedTests,
