@@ -45,6 +45,10 @@ def test_a_crash_is_wrong_unless_the_patch_raises_it():
     assert oracle("assert f() < 9", Observation("raises", "ValueError"), CRASH, "1") is None
 
 
+def test_an_old_crash_beside_the_reported_bug_is_not_the_patchs_fault():
+    assert oracle("assert f([]) == 2", "2", CRASH, CRASH) is None
+
+
 def test_only_an_input_that_shows_the_bug_can_be_left_unfixed():
     fixed = {"fixed_results": frozenset({Observation("value", "10")})}
     assert oracle("assert clamp(12) == 10", "10", "12", "12", **fixed) == "unfixed"
@@ -57,7 +61,7 @@ def test_a_fix_need_not_have_golds_new_parameter():
     varied = tuple(ast.parse(code, mode="eval").body for code in ("f(1)", "f(1, strict=True)"))
     refused = Observation("crash", "TypeError")
     assert oracle("assert f(1) == 2", "2", refused, refused, varied=varied) is None
-    assert oracle("assert f(1) == 2", "2", CRASH, CRASH, varied=varied) == "crash"
+    assert oracle("assert f(1) == 2", "2", CRASH, refused, varied=varied) == "crash"
 
 
 @pytest.mark.parametrize(

@@ -125,6 +125,6 @@ def oracle_for(
         return "regression"
     # Gold may do more than the prompt asks, so not every input that it changes shows the bug.
     shows_the_bug = has_failed or any(map(gold.is_like, probe.fixed_results))
-    if other.is_like(results.before) and probe.fixed_results and shows_the_bug:
-        return "unfixed"
+    if other.is_like(results.before):
+        return "unfixed" if probe.fixed_results and shows_the_bug else None
     return "crash" if _crashes(results, patch_text) else None

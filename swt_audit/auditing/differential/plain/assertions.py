@@ -74,7 +74,7 @@ class Expectation:
     path: str  # an expression in which `{}` stands for the whole value
     how: Comparison
     expected: str
-    got: str
+    got: str | None  # None: the other value has no such part
 
     @property
     def is_of_type(self) -> bool:
@@ -102,4 +102,4 @@ def expectations(gold: Recording, again: Recording, other: Recording) -> Iterato
                 if not other.error
                 else (repr(expected[: 2 * _CONTEXT]), got)
             )
-        yield Expectation(path, how, expected, got or "nothing")
+        yield Expectation(path, how, expected, got)

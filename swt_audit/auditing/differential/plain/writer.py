@@ -154,7 +154,7 @@ class _Writer:
             if one.is_of_type != self._is_about_type:
                 continue
             part = ast.unparse(ast.parse(one.path.replace("{}", f"({code})", 1)))
-            if not (
+            if one.got and not (
                 other.error
                 or one.is_of_type
                 or (one.path == "{}" and self._probe.is_prompt_as_given)
