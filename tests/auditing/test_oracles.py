@@ -1,6 +1,7 @@
 """Which differences from gold have an oracle, and which must accuse nobody."""
 
 import ast
+from dataclasses import replace
 
 import pytest
 
@@ -45,8 +46,11 @@ def test_a_crash_is_wrong_unless_the_patch_raises_it():
     assert oracle("assert f() < 9", Observation("raises", "ValueError"), CRASH, "1") is None
 
 
-def test_an_old_crash_beside_the_reported_bug_is_not_the_patchs_fault():
+def test_an_old_crash_is_the_patchs_fault_only_if_the_prompt_reports_it():
     assert oracle("assert f([]) == 2", "2", CRASH, CRASH) is None
+    test = ast.parse("def test(): pass").body[0]
+    reported = replace(results("2", CRASH, CRASH), is_reported=True)
+    assert oracle_for(Probe("input", test, None, test), "f([])", reported, "") == "unfixed"
 
 
 def test_only_an_input_that_shows_the_bug_can_be_left_unfixed():

@@ -1,5 +1,6 @@
 """Finds a test that passes with the gold patch and fails with another, and verifies it."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
@@ -91,9 +92,12 @@ def _differences(suite: ProbeSuite, fix: Changes) -> dict[ObservationKey, Differ
         return {}
     base, found, tolerant = suite.unfixed(), {}, _tolerant_tests(suite, fix)
     patch = EditedTree(suite.gold.prepared.tree, fix)
+    named = set(re.findall(r"\w+", suite.gold.prepared.task.problem_statement))
     for key in other:
         probe = suite.probes[key.probe]
-        results = Results(gold[key], other[key], base.get(key), probe.original in tolerant)
+        is_reported = other[key].kind == "crash" and other[key].text in named
+        is_tolerated = probe.original in tolerant
+        results = Results(gold[key], other[key], base.get(key), is_tolerated, is_reported)
         oracle = oracle_for(probe, key.label, results, patch.new_text, patch.old_text)
         is_added = gold[key].is_side_effect and not gold[key].text
         if oracle or not (results.differ_only_in_type or is_added):

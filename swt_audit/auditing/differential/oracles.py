@@ -29,6 +29,7 @@ class Results:
     other: Observation
     before: Observation | None  # with no fix
     is_tolerated: bool = False  # the patch changes the test's own values too, and passes it
+    is_reported: bool = False  # the patch crashes with an exception that the prompt names
 
     @property
     def differ_only_in_type(self) -> bool:
@@ -126,5 +127,6 @@ def oracle_for(
     # Gold may do more than the prompt asks, so not every input that it changes shows the bug.
     shows_the_bug = has_failed or any(map(gold.is_like, probe.fixed_results))
     if other.is_like(results.before):
-        return "unfixed" if probe.fixed_results and shows_the_bug else None
+        is_sibling = (probe.fixed_results and shows_the_bug) or results.is_reported
+        return "unfixed" if is_sibling else None
     return "crash" if _crashes(results, patch_text) else None
