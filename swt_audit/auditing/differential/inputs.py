@@ -172,15 +172,12 @@ def input_changes(
     in_body = set(inputs_in_body(base.function))
     own = [node for node in nodes if node in in_body]
     single = (*_consistent_changes(base, own), *_watched_arguments(base, own))
-    return (
-        [[change] for change in single]
-        + [_repeated_checks(base, own)]
-        + [
-            [InputChange(base, node, new) for new in alternatives(node, names, hints)]
-            for node in nodes
-            if not ASSERTING.fullmatch(called_name(node)) and not is_wait(node)
-        ]
-    )
+    replaced = [
+        [InputChange(base, node, new) for new in alternatives(node, names, hints)]
+        for node in nodes
+        if not ASSERTING.fullmatch(called_name(node)) and not is_wait(node)
+    ]
+    return [*([change] for change in single), *replaced, _repeated_checks(base, own)]
 
 
 def flag_changes(base: Probe, flags: Sequence[ast.keyword]) -> Iterator[InputChange]:
