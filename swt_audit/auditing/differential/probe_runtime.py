@@ -13,6 +13,9 @@ assert _spec and _spec.loader
 _module = importlib.util.module_from_spec(_spec)
 _spec.loader.exec_module(_module)
 
+# The words with which these kinds of observation start, as text.
+OPENINGS = {"raises": "raises ", "crash": "crashes with ", "failure": "a failure: "}
+
 
 class Observation(NamedTuple):
     """What some code gave, raised, warned of or printed, as a probe reports it."""
@@ -25,8 +28,7 @@ class Observation(NamedTuple):
     def __str__(self) -> str:
         if self.is_side_effect:
             return repr(self.text) if self.text else "none"
-        opening = {"raises": "raises ", "crash": "crashes with ", "failure": "a failure: "}
-        return opening.get(self.kind, "") + self.text
+        return OPENINGS.get(self.kind, "") + self.text
 
     def is_like(self, other: "Observation | None") -> bool:
         """Whether the two are equal, their classes apart."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.differential.distinguishing import DistinguishingTest
 from swt_audit.auditing.differential.plain.writer import plain_test
+from swt_audit.auditing.differential.probe_runtime import OPENINGS
 from swt_audit.auditing.drafts import DraftFinding, Repair
 from swt_audit.auditing.experiments import Experiment
 from swt_audit.auditing.findings import Difference
@@ -14,9 +15,9 @@ from swt_audit.source.changes import Changes
 
 def _as_verb(result: str) -> str:
     """Returns what some code does, such as "gives 3" or "raises ValueError"."""
-    if (message := result.removeprefix("a failure: ")) != result:
-        return f"fails with {quoted(message)}"
-    return result if result.startswith(("raises ", "crashes with ")) else f"gives {result}"
+    if result.startswith(failure := OPENINGS["failure"]):
+        return f"fails with {quoted(result.removeprefix(failure))}"
+    return result if result.startswith(tuple(OPENINGS.values())) else f"gives {result}"
 
 
 def _in_words(test: DistinguishingTest, difference: Difference) -> str:

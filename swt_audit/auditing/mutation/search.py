@@ -46,6 +46,9 @@ class WitnessSearch:
     def survivors(self, *, in_fix: bool = True) -> list[Survivor]:
         return [one for one in self._survivors if one.mutant.is_in_fix == in_fix]
 
+    def _probed_around(self) -> list[Survivor]:
+        return self.survivors(in_fix=False)[: _MOST_PROBED_AROUND * self._context.effort]
+
     def _suspects(self, tests: DifferentialTests, survivors: Sequence[Survivor]) -> list[Mutant]:
         self.tried_inputs |= isinstance(tests, ProbeTests)
         return suspects(self._gold, tests.batch, survivors, self._context.effort)
@@ -63,8 +66,8 @@ class WitnessSearch:
         for tests in self._evidence.of_gold(ANY_DIFFERENCE):
             own = self.survivors()
             around = self.survivors(in_fix=False) if len(waiting) < _MOST_WAITING else []
-            if isinstance(tests, ProbeTests):
-                around = around[: _MOST_PROBED_AROUND * self._context.effort]
+            if around and isinstance(tests, ProbeTests):
+                around = self._probed_around()
             for mutant in self._suspects(tests, own + around):
                 if mutant.is_in_fix or not own:
                     yield from self._verified(tests, mutant)
@@ -73,7 +76,7 @@ class WitnessSearch:
         # The project's own tests need no oracle, and make the plainest repair.
         for tests, mutant in sorted(waiting, key=lambda one: isinstance(one[0], ProbeTests)):
             yield from self._verified(tests, mutant)
-        around = self.survivors(in_fix=False)[: _MOST_PROBED_AROUND * self._context.effort]
+        around = self._probed_around()
         fixes = [self._context.gold_with(one.mutant.changes) for one in around]
         for tests in self._evidence.of_mutants(fixes):
             for mutant in self._suspects(tests, around):

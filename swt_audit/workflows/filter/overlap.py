@@ -1,6 +1,6 @@
 """Measures how much of the other fixes' changes each fix makes too.
 
-Among strong models, a wrong fix is most often one that leaves out a place which others mend.
+A fix that leaves out a place which others mend overlaps them less.
 """
 
 from collections.abc import Sequence
