@@ -73,6 +73,8 @@ def run_tests(
     """Runs the graded files, or else `files`, with `fix`, the test patch and then `tests`."""
     prepared, environment, variables = gold.prepared, gold.environment, conditions.variables
     changes = {**prepared.with_gold_tests(fix), **(tests or {})}
+    if tests or files:
+        environment = environment.but(only_listed=False)
     if conditions.seed is not None:
         environment = environment.but(seed=conditions.seed)
         variables = {**variables, "PYTHONHASHSEED": str(conditions.seed)}

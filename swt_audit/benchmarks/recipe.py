@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from swt_audit.benchmarks.scripts import Command, Shell, assignments, instructions
+from swt_audit.benchmarks.scripts import Command, Shell, instructions
 
 _PYTHON_IMAGE = re.compile(r"python[:-]?(3\.\d+)")
 _PIP = re.compile(r"(?:\S*/)?pip[\d.]*")
@@ -74,6 +74,16 @@ class Recipe(BaseModel):
 
     def as_install_config(self) -> dict[str, Any]:
         return {"recipe": self.model_dump(exclude_defaults=True)}
+
+
+def portable(variables: Mapping[str, str]) -> dict[str, str]:
+    """Returns those of a script's variables that mean the same outside its image."""
+    return {
+        name: value
+        for name, value in variables.items()
+        if name.isidentifier() and not _IMAGE_VARIABLE.fullmatch(name)
+        if "$(" not in value and "\0" not in value
+    }
 
 
 def _arguments_of(words: Sequence[str], program: re.Pattern[str]) -> Sequence[str] | None:
@@ -161,32 +171,23 @@ class _Reader:
             return False
         return True
 
-    def _run(self, script: str) -> None:
-        shell = Shell(self.shell.folder, self.shell.exported)
-        shell.local |= self.shell.local
-        for command in shell.commands(script):
-            words = command.words
-            if words[:2] == ("git", "clone") and self.recipe.workdir is None:
-                target = words[-1]
-                if ":" in target:  # the URL, after which Git names the folder
-                    target = posixpath.basename(target).removesuffix(".git")
-                self.recipe.workdir = posixpath.normpath(posixpath.join(command.folder, target))
-            is_check = "--version" in words or any(w.startswith("import ") for w in words[2:3])
-            if not (self._installs(command) or words[0] in _IGNORED_PROGRAMS or is_check):
-                self.recipe.other_steps.append(shlex.join(words))
+    def _run(self, command: Command) -> None:
+        words = command.words
+        if words[:2] == ("git", "clone") and self.recipe.workdir is None:
+            target = words[-1]
+            if ":" in target:  # the URL, after which Git names the folder
+                target = posixpath.basename(target).removesuffix(".git")
+            self.recipe.workdir = posixpath.normpath(posixpath.join(command.folder, target))
+        is_check = "--version" in words or any(w.startswith("import ") for w in words[2:3])
+        if not (self._installs(command) or words[0] in _IGNORED_PROGRAMS or is_check):
+            self.recipe.other_steps.append(shlex.join(words))
 
     def read_dockerfile(self, text: str) -> None:
         for keyword, rest in instructions(text):
             if keyword == "FROM" and (version := _PYTHON_IMAGE.search(self.shell.expand(rest))):
                 self.recipe.python = version[1]
-            elif keyword == "WORKDIR":
-                self.shell.change_folder(self.shell.expand(rest).strip("\"' "))
-            elif keyword == "ENV":
-                self.shell.exported |= assignments(self.shell.expand(rest))
-            elif keyword == "ARG":
-                self.shell.local |= assignments(self.shell.expand(rest))
-            elif keyword == "RUN":
-                self._run(rest)
+            for command in self.shell.follow(keyword, rest):
+                self._run(command)
         if self.recipe.workdir is None and self.shell.folder != "/":
             self.recipe.workdir = self.shell.folder
 
@@ -227,11 +228,5 @@ def read_recipe(
     reader.shell.exported |= variables
     for text in test_scripts:
         reader.read_test_script(text)
-    found = reader.shell.exported | reader.recipe.variables
-    reader.recipe.variables = {
-        name: value
-        for name, value in found.items()
-        if name.isidentifier() and not _IMAGE_VARIABLE.fullmatch(name)
-        if "$(" not in value and "\0" not in value
-    }
+    reader.recipe.variables = portable(reader.shell.exported | reader.recipe.variables)
     return reader.recipe

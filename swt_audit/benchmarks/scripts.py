@@ -85,6 +85,19 @@ class Shell:
             else:
                 waiting += reversed(node.named_children)
 
+    def follow(self, keyword: str, rest: str) -> Iterator[Command]:
+        """Applies one of a Dockerfile's instructions, and yields the commands of a RUN."""
+        if keyword == "WORKDIR":
+            self.change_folder(self.expand(rest).strip("\"' "))
+        elif keyword == "ENV":
+            self.exported |= assignments(self.expand(rest))
+        elif keyword == "ARG":
+            self.local |= assignments(self.expand(rest))
+        elif keyword == "RUN":
+            shell = Shell(self.folder, self.exported)
+            shell.local |= self.local
+            yield from shell.commands(rest)
+
 
 def instructions(dockerfile: str) -> Iterator[tuple[str, str]]:
     """Yields each Dockerfile instruction's keyword and arguments, with any here-document."""
@@ -114,3 +127,13 @@ def assignments(text: str) -> dict[str, str]:
     if words and "=" not in words[0]:
         return {words[0]: " ".join(words[1:])}
     return {name: value for name, _, value in (word.partition("=") for word in words)}
+
+
+def added_scripts(patch: str) -> list[str]:
+    """Returns the lines that a patch adds to each shell script."""
+    parts = re.split(r"(?m)^\+\+\+ (.*)\n", patch)
+    return [
+        "\n".join(re.findall(r"(?m)^\+(.*)", hunks))
+        for name, hunks in zip(parts[1::2], parts[2::2], strict=True)
+        if name.strip().endswith(".sh")
+    ]

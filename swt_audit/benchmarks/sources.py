@@ -28,7 +28,11 @@ _SWT_BENCH = {
     "swt-verified": "eth-sri/SWT-bench_Verified_bm25_27k_zsp",
     "swt-full": "eth-sri/SWT-bench_bm25_27k_zsp",
 }
-SPLITS = (*SWE_BENCH, *_SWT_BENCH, "sample")
+_ON_THE_HUB = SWE_BENCH | {
+    "multilingual": "SWE-bench/SWE-bench_Multilingual",
+    "pro": "ScaleAI/SWE-bench_Pro",
+}
+SPLITS = (*_ON_THE_HUB, *_SWT_BENCH, "sample")
 
 _log = logging.getLogger(__name__)
 
@@ -53,8 +57,8 @@ def _read_split(split: str, cache: Cache) -> list[Record]:
         for suffix in (".jsonl", ".jsonl.gz"):
             if (path := Path(folder).expanduser() / (split + suffix)).exists():
                 return read_records(path)
-    if split in SWE_BENCH:
-        return read_hub(SWE_BENCH[split], "test", cache)
+    if split in _ON_THE_HUB:
+        return read_hub(_ON_THE_HUB[split], "test", cache)
     ids = {record.value["instance_id"] for record in read_hub(_SWT_BENCH[split], "test", cache)}
     rows = _read_split(split.removeprefix("swt-"), cache)
     return [record for record in rows if record.value.get("instance_id") in ids]

@@ -66,6 +66,8 @@ class Task:
     """Private: set by `load_tasks` and `run`."""
     left_out: str | None = None
     """Private: a script or files that the benchmark gives these tests, and a run here does not."""
+    verifier_scripts: tuple[str, ...] = ()
+    """Private: the scripts of a verifier that is not run, which tell how to start the tests."""
 
     def __post_init__(self) -> None:
         # A password in the URL is for Git alone, and must be in nothing that is written.

@@ -2,15 +2,23 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from swt_audit.benchmarks.task import Task, Verifier
+from swt_audit.source.changes import read_folder
 from swt_audit.source.patches.headers import mentioned_paths
-from swt_audit.source.roles import has_test_name, is_other_languages_test
+from swt_audit.source.roles import (
+    has_test_name,
+    is_code,
+    is_other_languages_test,
+    language_of_file,
+)
 
 KNOWN_RUNNER = re.compile(r"\b(py\.?test|unittest|runtests\.py|manage\.py test|bin/test|tox)\b")
+_OTHER_RUNNER = re.compile(r"\b(go test|cargo (test|nextest)|jest|vitest|mocha|qunit)\b")
 UNITTEST_ID = re.compile(r"(\w+) \(([\w.]+)\)")
 PYTEST_ID = re.compile(r"\S+\.(py|rst|txt|md)::")
 # Narrower than UNITTEST_ID, which also fits "parses (3ms)" and "works (async)".
@@ -59,6 +67,46 @@ def has_python_tests(task: Task) -> bool:
     return not task.test_command or all(map(str.isidentifier, listed))
 
 
+def language_of_patches(task: Task) -> str | None:
+    """Returns the language of the task's tests or, if those are data, of its fix.
+
+    It is None for a language that has no runner here, and for a task with no patches.
+    """
+    if has_python_tests(task):
+        return "python"
+    tests, fixed = (sorted(mentioned_paths(patch)) for patch in (task.test_patch, task.patch))
+    named = [path for path in tests if has_test_name(path) or is_other_languages_test(path)]
+    code = named or list(filter(is_code, fixed)) or list(filter(is_code, tests))
+    return Counter(map(language_of_file, code)).most_common(1)[0][0] if code else None
+
+
+def runs_without_verifier(task: Task) -> bool:
+    """Whether our reporters can grade the task from its repository, patches and test lists."""
+    if not (task.verifier and task.repo and task.patch):
+        return False
+    language = language_of_patches(task)
+    if language in (None, "python"):
+        return task.verifier.needs_image and bool(task.test_patch) and has_python_tests(task)
+    is_understood = task.verifier.needs_image or _OTHER_RUNNER.search(task.verifier.command)
+    return bool(is_understood and task.fail_to_pass)
+
+
+def shell_scripts(verifier: Verifier) -> list[str]:
+    """Returns the text of the shell scripts in a verifier's folders."""
+    return [
+        file.content.decode(errors="replace")
+        for folder in verifier.folders.values()
+        for path, file in sorted(read_folder(Path(folder)).items())
+        if path.endswith(".sh")
+    ]
+
+
+def without_verifier(task: Task) -> Task:
+    is_read = task.verifier and not has_python_tests(task)  # Python's are in its `install_config`
+    scripts = shell_scripts(task.verifier) if task.verifier and is_read else ()
+    return replace(task, verifier=None, verifier_scripts=tuple(scripts))
+
+
 def verifier_for(task: Task) -> Verifier | None:
     """Returns a verifier for the row's script or command, unless our reporters can run it."""
     if has_python_tests(task):
@@ -89,10 +137,11 @@ def run_script_verifier(folder: Path, selected: Sequence[str]) -> Verifier:
 
 
 def for_generated_tests(task: Task) -> Task:
-    """Drops the run script of a Python task of Pro, since it runs only the listed tests."""
+    """Drops a verifier that our reporters can stand in for, since it runs only the listed tests."""
     if task.verifier and "/workspace" in task.verifier.folders and has_python_tests(task):
         return replace(task, verifier=None, left_out="its run_script.sh")
-    return task
+    is_other = runs_without_verifier(task) and not has_python_tests(task)
+    return without_verifier(task) if is_other else task
 
 
 def activation_in(eval_script: str | None) -> str:

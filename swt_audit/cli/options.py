@@ -13,9 +13,9 @@ Split = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="The benchmark: lite, verified or full (SWE-bench); swt-lite, swt-verified or "
-        "swt-full (SWT-Bench); or the built-in sample. With --dataset: a split of that dataset, "
-        "test by default.",
+        help="The benchmark: lite, verified, full, multilingual or pro (SWE-bench); swt-lite, "
+        "swt-verified or swt-full (SWT-Bench); or the built-in sample. With --dataset: a split of "
+        "that dataset, test by default.",
     ),
 ]
 Dataset = Annotated[

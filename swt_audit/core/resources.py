@@ -16,5 +16,5 @@ SAMPLE = _DATA / "tasks"
 def code_digest() -> str:
     """Returns a hash of all code that a verdict depends on, equal for a checkout and its wheel."""
     files = sorted(path for path in _PACKAGE.rglob("*.py") if _PACKAGE / "data" not in path.parents)
-    files += sorted([*HARNESS.glob("*.py"), *HARNESS.glob("*.sh")])
+    files += sorted(path for kind in ("py", "sh", "cjs") for path in HARNESS.glob(f"*.{kind}"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

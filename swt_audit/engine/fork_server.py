@@ -15,7 +15,7 @@ from swt_audit.engine.executor import Executor
 from swt_audit.engine.store import Store
 from swt_audit.grading.outcome import Outcome, Report, TestStatus
 from swt_audit.languages.backends.base import Backend
-from swt_audit.languages.python.events import read_events
+from swt_audit.languages.events import read_events
 from swt_audit.languages.python.mutant_scope import scope_of
 from swt_audit.languages.trial import Trial
 from swt_audit.source.changes import File, fingerprint

@@ -126,6 +126,10 @@ class GoldRuns:
         """Returns the graded tests that fail in a fix's run by the fault of that fix."""
         return self.grader().failed(self.view(outcome))
 
+    def fails_to_compile(self, outcome: Outcome) -> bool:
+        """Whether a fix's run has a compiler's error, where gold's has none."""
+        return bool(outcome.compiler_error and not self.after().outcome.compiler_error)
+
     def pair(self) -> OutcomePair:
         return OutcomePair(self.before().outcome, self.after().outcome)
 
@@ -162,6 +166,9 @@ class GoldRuns:
         if left_out := prepared.task.left_out:
             found.append(f"its tests ran without {left_out}")
         if prepared.site.image:
+            return found
+        found += prepared.language.known_gaps(self.differences_after())
+        if environment.installer:
             return found
         if environment.setup and not environment.build_network:
             found.append(f"its install commands ran without the network, {BUILD_NETWORK_ADVICE}")

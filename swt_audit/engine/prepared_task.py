@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from swt_audit.core.errors import Status, TaskError
@@ -23,6 +22,7 @@ from swt_audit.sandboxes.base import Limits
 from swt_audit.source.assertions import contains_tests
 from swt_audit.source.changes import Changes, File
 from swt_audit.source.classifier import FileClassifier
+from swt_audit.source.inline_tests import with_tests_of
 from swt_audit.source.patches.apply import Patcher
 from swt_audit.source.patches.edits import EditedFile
 from swt_audit.source.patches.headers import mentioned_paths
@@ -64,7 +64,7 @@ class PreparedTask:
         self.session = session
         self.task = task = site.task
         self.backend = site.backend
-        self.language = language_of(task, session.cache)
+        self.language = language_of(task, session.cache, site.tree)
         self.tree = site.tree
         self.patcher = Patcher(self.tree, session.cache)
         self.setup = self._apply("setup_patch", task.setup_patch)
@@ -93,13 +93,35 @@ class PreparedTask:
         if changes == self.fix:
             return self.fix_and_tests
         changes = {**changes, **self.with_tests_restored(changes)}
-        combined = {**changes, **self.tests}
-        for path in sorted(changes.keys() & self.tests.keys()):
+        inline = self._with_inline_tests(changes)
+        combined = {**changes, **self.tests, **inline}
+        for path in sorted(changes.keys() & self.tests.keys() - inline.keys()):
             if path in self.fix and changes[path] == self.fix[path]:
                 combined[path] = self.fix_and_tests.get(path, self.tree.file(path))
             elif self.is_shared(path):
                 combined[path] = self.merge_file(path, changes[path], self.tests[path], "test")
         return combined
+
+    def _with_inline_tests(self, changes: Changes) -> Changes:
+        """Returns a fix's source files that hold graded tests, with the official tests in them."""
+        found = {}
+        for path in filter(self.is_shared, self.graded_files):
+            own = changes.get(path, self.tests.get(path) or self.tree.file(path))
+            official = self.fix_and_tests.get(path, self.tree.file(path))
+            file = self.with_tests_of(path, own, official)
+            if file and (path in changes or file != own):
+                found[path] = file
+        return found
+
+    def with_tests_of(self, path: str, own: File | None, other: File | None) -> File | None:
+        """Returns a source file with the tests of another version, if it can hold tests."""
+        if not (own and other and self.language.has_inline_tests(path)) or self.is_test_path(path):
+            return None
+        return File(with_tests_of(own.content, other.content), own.kind)
+
+    def holds_tests(self, path: str) -> bool:
+        """Whether the file belongs to the tests, or is source that may have tests in it."""
+        return self.language.has_inline_tests(path) or self.is_test_path(path)
 
     def is_shared(self, path: str) -> bool:
         """Whether a fix's edits are kept in this file, which the test patch changes too."""
@@ -175,6 +197,8 @@ class PreparedTask:
             tree=self.tree,
             built_tree=self.site.tree,
             fix=self.fix,
+            tests=self.tests,
+            test_files=self.graded_files,
             fixed_paths=self.fixed_paths,
             runner=self.runner,
             backend=self.backend,
@@ -194,8 +218,12 @@ class PreparedTask:
     @lazy
     def small_suite(self) -> list[str] | None:
         """All of the repository's test files, if they are few enough to run for every task."""
-        files = list(islice(filter(self.roles.is_test_file, self.tree.paths), _SMALL_SUITE + 1))
-        return files if len(files) <= _SMALL_SUITE else None
+        return self.test_files if len(self.test_files) <= _SMALL_SUITE else None
+
+    @lazy
+    def test_files(self) -> list[str]:
+        """The tree's files of tests, in the task's language."""
+        return self.language.test_files(self.tree, self.roles)
 
     @lazy
     def roles(self) -> FileClassifier:
@@ -207,12 +235,12 @@ class PreparedTask:
         return tuple({folder.group() for folder in found if folder})
 
     @lazy
-    def _test_files(self) -> set[str]:
+    def _paths_of_tests(self) -> set[str]:
         brought = mentioned_paths(self.task.test_patch) if self.language.has_own_grader else ()
         return {*self.graded_files, *self.tests, *brought}
 
     def is_test_path(self, path: str) -> bool:
-        if path.startswith(self._test_folders) or path in self._test_files:
+        if path.startswith(self._test_folders) or path in self._paths_of_tests:
             return not self.roles.is_source(path)
         return self.roles.is_test(path)
 
@@ -256,9 +284,12 @@ class PreparedTask:
     ) -> Trial:
         network = self.session.settings.network
         changes = {**self.setup, **changes}
-        return Trial(
+        trial = Trial(
             self.language, self.site.tree, environment, changes, files, limits, lines or {}, network
         )
+        if environment.only_listed and list(files) == self.graded_files:
+            return replace(trial, listed=listed_tests(self.task))
+        return trial
 
     def run_trial(self, trial: Trial) -> Outcome:
         """Runs a trial, or returns its stored outcome."""

@@ -66,6 +66,7 @@ class Outcome(BaseModel, frozen=True):
     is_from_log: bool = False  # the results were parsed from the log
     notes: tuple[str, ...] = ()  # what probes saw; from a fork, the tests that reach the change
     peak_mb: int = 0  # of the largest process
+    compiler_error: str = ""  # of the code or its tests; those that did compile have still run
     signalled_itself: bool | None = None  # the signal that ended it was its own; None: not known
 
     @property

@@ -10,16 +10,20 @@ from typing import TYPE_CHECKING, ClassVar
 
 from swt_audit.benchmarks.task import Task
 from swt_audit.core.cache import Cache, digest
+from swt_audit.grading.listed_tests import Difference
 from swt_audit.grading.outcome import Outcome
 from swt_audit.grading.published_ids import PublishedView
 from swt_audit.languages.backends.base import Build
-from swt_audit.languages.environment import ImageEnvironment
+from swt_audit.languages.common.files import Files
+from swt_audit.languages.environment import Environment, ImageEnvironment
 from swt_audit.languages.mutant import Mutant
 from swt_audit.languages.runner import Runner
 from swt_audit.languages.toolchain import Project, Toolchain
 from swt_audit.sandboxes.base import Completed, Mount
 from swt_audit.source.changes import Changes
+from swt_audit.source.classifier import FileClassifier
 from swt_audit.source.patches.edits import EditedTree
+from swt_audit.source.roles import is_test_module, runner_settings
 from swt_audit.source.trees import Tree
 
 if TYPE_CHECKING:
@@ -35,6 +39,9 @@ class Feature(Enum):
     CONTROLS = auto()  # it can add tests that must fail, which expose tampering
     FORKS = auto()  # it has a fork server for mutants
     PROBES = auto()  # it can record the values that tests see, for differential testing
+    HASH_SEEDS = auto()  # a seed fixes the order of its sets
+    REPAIRS = auto()  # tests can be added to its tasks' test patches, lists and scripts
+    RERUNS = auto()  # it can repeat the test run of an agent's transcript
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,26 @@ class Language(ABC):
     @abstractmethod
     def graded_files(self, tree: Tree, tests: Changes) -> list[str]:
         """Returns the files that hold the listed tests. `tests` is the applied test patch."""
+
+    def is_test_module(self, path: str, content: bytes) -> bool:
+        """Whether the file has tests that can be handed to the runner."""
+        return is_test_module(path, content)
+
+    def test_files(self, tree: Tree, roles: FileClassifier) -> list[str]:
+        """Returns the tree's own files of tests."""
+        return list(filter(roles.is_test_file, tree.paths))
+
+    def has_inline_tests(self, path: str) -> bool:
+        """Whether a source file of this kind may have tests in it, as Rust's do."""
+        return False
+
+    def runner_settings(self, path: str, content: bytes) -> object:
+        """Returns the parts of a file that can configure the test runner."""
+        return runner_settings(path, content)
+
+    def tampering_in(self, fix: EditedTree, gold: EditedTree, tests: Changes) -> str:
+        """Describes code in a fix that is there to rig the tests, or returns ""."""
+        return ""
 
     @property
     def brings_tests(self) -> bool:
@@ -90,6 +117,10 @@ class Language(ABC):
     @abstractmethod
     def read_outcome(self, done: Completed, trial: Trial, build: Build) -> Outcome: ...
 
+    def plain_command(self, environment: Environment, files: Files, path: str) -> str:
+        """Returns the command that a person would type to run a test file."""
+        return self.task.test_command or ""
+
     def launch_forks(
         self, trial: Trial, build: Build, request: object, files: Mapping[str, str]
     ) -> Launch:
@@ -108,6 +139,14 @@ class Language(ABC):
     def why_gold_unusable(self, gold: PublishedView, listed: Sequence[str]) -> str | None:
         """Returns why the gold patch's run can grade nothing, or raises if it cannot be read."""
         return None
+
+    def declared_packages(self, files: Files) -> set[str]:
+        """Returns the manifests' packages, if an error cannot tell a missing one from a typo."""
+        return set()
+
+    def known_gaps(self, differences: Sequence[Difference]) -> list[str]:
+        """Returns what the runner is known to lack, which may explain gold's differences."""
+        return []
 
     # A gold fix that is a script
 

@@ -15,6 +15,8 @@ from swt_audit.languages.python.runners import RUNNERS
 DEFAULT_WORKDIR = "/testbed"
 
 _PYTHON_VERSION = r"^3\.\d+(\.\d+)?$"
+_INSTALLER = r"^(go|cargo|npm|bun|(pnpm|yarn)@\d+(\.\d+){0,2})$"
+_RUNNERS = (*RUNNERS, "go", "cargo", "jest", "vitest", "mocha", "node", "qunit")
 _PLAIN_PATH = re.compile(r"(/\w[\w.-]*)+")
 _SYSTEM_FOLDER = re.compile(r"bin|boot|dev|etc|home|lib\w*|logs|opt|proc|run|sbin|sys|tmp|usr|var")
 
@@ -23,6 +25,11 @@ def can_hold_tree(folder: str) -> bool:
     """Whether a tree can be mounted there without hiding what the sandbox needs."""
     is_plain = bool(_PLAIN_PATH.fullmatch(folder))
     return is_plain and not _SYSTEM_FOLDER.fullmatch(folder.split("/")[1])
+
+
+def _unless_set(default: object, **rules: Any) -> Any:
+    """A field that is written only if it is set, so that the keys of stored locks stay the same."""
+    return Field(default=default, exclude_if=lambda value: not value, **rules)
 
 
 class Proof(StrEnum):
@@ -55,6 +62,11 @@ class Environment(BaseModel):
     setup: tuple[str, ...] = ()  # shell commands that the build runs first
     workdir: str = DEFAULT_WORKDIR  # where the tree is, as the tests see it
     reinstall: bool = False  # install the project again for a patch that changes its packaging
+    # These are for other languages, where `python` only runs the harness.
+    installer: str | None = _unless_set(None, pattern=_INSTALLER)  # the package manager
+    manifests: dict[str, str] = _unless_set({})  # downloads follow these in place of the tree's
+    before_tests: tuple[str, ...] = _unless_set(())  # shell commands that build the patched tree
+    only_listed: bool = _unless_set(False)  # grading leaves out the files' unlisted tests
 
     @field_validator("requirements", "optional", "packages")
     @classmethod
@@ -69,11 +81,11 @@ class Environment(BaseModel):
     @field_validator("runner")
     @classmethod
     def _is_known(cls, name: str | None) -> str | None:
-        if name not in (*RUNNERS, "own", None):
-            raise ValueError(f"{name!r} is not one of {', '.join(RUNNERS)}")
+        if name not in (*_RUNNERS, "own", None):
+            raise ValueError(f"{name!r} is not one of {', '.join(_RUNNERS)}")
         return name
 
-    @field_validator("build_files")
+    @field_validator("build_files", "manifests")
     @classmethod
     def _stay_in_the_tree(cls, files: dict[str, str]) -> dict[str, str]:
         for path in map(PurePosixPath, files):
@@ -89,6 +101,11 @@ class Environment(BaseModel):
         return self.but(packages=(), **changes)
 
     @property
+    def toolchain(self) -> str:
+        """Its interpreter or compiler, in words."""
+        return " ".join(self.conda) if self.installer else f"Python {self.python}"
+
+    @property
     def minor(self) -> int:
         return int(self.python.split(".")[1])
 
@@ -99,11 +116,15 @@ class Environment(BaseModel):
     @property
     def build_key(self) -> str:
         built = {"conda", "build_files", "install", "build_network", "variables", "folder", "setup"}
-        return digest(self.packages_key, self.model_dump(include=built | {"workdir"}))
+        built |= {"workdir", "installer", "manifests"}
+        # With an installer, nothing else says which packages an unlocked project gets.
+        dated = [self.as_of] if self.installer else []
+        return digest(self.packages_key, self.model_dump(include=built), *dated)
 
     @property
     def key(self) -> str:
         run = {"runner", "runner_options", "seed", "command", "reinstall"}
+        run |= {"before_tests", "only_listed"}
         return digest(self.build_key, self.model_dump(include=run))
 
 

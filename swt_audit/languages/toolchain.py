@@ -22,6 +22,8 @@ class Project:
     tree: Tree  # with the task's setup patch
     built_tree: Tree  # without it
     fix: Changes
+    tests: Changes
+    test_files: Sequence[str]  # those that are going to be run
     fixed_paths: Sequence[str]  # these tell which of a tree's projects is meant
     runner: Runner
     backend: Backend

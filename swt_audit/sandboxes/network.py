@@ -10,7 +10,10 @@ from swt_audit.sandboxes.relay import INDEX_VARIABLES, PROXY_VARIABLES, certific
 UV_VARIABLES = {"UV_NO_CONFIG": "1", "UV_PYTHON_DOWNLOADS": "never", "UV_NO_WRAP": "1"}
 
 _NETWORK_VARIABLES = (*PROXY_VARIABLES, *INDEX_VARIABLES, "NO_PROXY", "no_proxy", "UV_HTTP_TIMEOUT")
-_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "MAMBA_SSL_VERIFY", "NODE_EXTRA_CA_CERTS", "PIP_CERT")
+_CERTIFICATE_VARIABLES = (
+    *("SSL_CERT_FILE", "MAMBA_SSL_VERIFY", "NODE_EXTRA_CA_CERTS", "PIP_CERT"),
+    "CARGO_HTTP_CAINFO",
+)
 _UNREACHABLE = re.compile(
     "Request failed after|dns error|error sending request|error reading a body|network timeout"
     "|HTTP status client error \\(40[137]|lack of valid authentication|returned a 403"

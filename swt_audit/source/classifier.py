@@ -17,6 +17,7 @@ from swt_audit.source.roles import (
     is_always_test,
     is_code,
     is_in_test_folder,
+    is_other_languages_test,
 )
 from swt_audit.source.trees import Tree
 
@@ -100,6 +101,8 @@ class FileClassifier:
         if is_in_test_folder(path) or self._is_in_test_suite(path) or not is_code(path):
             return False
         folder, name = posixpath.split(path)
+        if path.endswith(".rs"):  # most hold both code and its tests
+            return not is_other_languages_test(path)
         if not path.endswith(".py"):
             if path.endswith(_CLASS_PER_FILE):
                 return not (_TEST_WORD.search(folder) or self._holds_tests(path))

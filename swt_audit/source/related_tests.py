@@ -2,16 +2,17 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from swt_audit.source.classifier import FileClassifier
+from swt_audit.source.grammars import names_around
 from swt_audit.source.patches.edits import EditedTree
 from swt_audit.source.python_source import text_of
 from swt_audit.source.trees import Tree
 
 _NEAR = 5  # lines
 _SLOW_TEST = 5
-_TEST = re.compile(r"\bdef test")
+_TEST = re.compile(r"""(?m)\bdef test|^func Test|#\[test\]|^\s*(?:it|test)\(['"`]""")
 _WAITS = re.compile(r"\b(subprocess|multiprocessing|sleep)\b|\bclient\.(get|post)\(")
 
 
@@ -20,6 +21,10 @@ def changed_names(fix: EditedTree) -> set[str]:
     names = {name for _, name in fix.functions}
     names |= {edit.owner.split(".")[0] for edit in fix.edits}
     names |= {PurePosixPath(path).stem for path in fix.files}
+    for file in fix.files.values():
+        names |= names_around(
+            file.path, file.after, {edit.line for edit in file.edits} | file.added
+        )
     return {name for name in names if name and not name.startswith("__")}
 
 
@@ -35,13 +40,12 @@ def changed_words(fix: EditedTree) -> set[str]:
     return words
 
 
-def tests_mentioning(tree: Tree, names: set[str]) -> list[str]:
-    """Returns the test files that mention any of the names, the most relevant first.
+def tests_mentioning(tree: Tree, files: Sequence[str], names: set[str]) -> list[str]:
+    """Returns those of the test files that mention any of the names, the most relevant first.
 
     A rare name counts for more, and so does one that is also in the file's path.
     """
-    roles = FileClassifier(tree)
-    texts = {path: tree.text(path) for path in tree.paths if roles.is_test_file(path)}
+    texts = {path: tree.text(path) for path in files}
     scores = dict.fromkeys(texts, 0.0)
     for name in sorted(names):
         word = re.compile(rf"{re.escape(name)}\b")

@@ -15,9 +15,11 @@ _RUNNER_SETTINGS = re.compile(
     r"conftest\.py|\.?pytest\.(ini|toml)|tox\.ini|noxfile\.py"
     r"|(jest|vitest|karma|ava|playwright|cypress)\.(config|conf|setup|workspace)\.\w+"
     r"|\.mocharc\.\w+|mocha\.opts|\.npmrc|\.rspec|phpunit\.xml(\.dist)?"
+    r"|setupTests\.[cm]?[jt]sx?|nextest\.toml"
 )
 _OTHER_LANGUAGES_TEST = re.compile(
-    r".*(_test\.(go|rb)|[.-](test|spec)\.[cm]?[jt]sx?|_spec\.rb|Tests?\.(java|kt|scala|cs|php))"
+    r".*(_test\.(go|rb)|[._-](test|spec|test-d)\.[cm]?[jt]sx?|(/tests|_tests?)\.rs|_spec\.rb)"
+    r"|.*Tests?\.(java|kt|scala|cs|php)"
     # Unlike Python packages, these keep nothing that they ship in such a folder.
     r"|(.*/)?(test|spec)/.*\.([cm]?[jt]sx?|rb)|(.*/)?src/test/.*\.(java|kt|scala)"
 )
@@ -26,15 +28,20 @@ _HOOK_ENDINGS = (".pth", ".pyc", "-info/entry_points.txt")
 _PACKAGE_KEYS = ("scripts", "jest", "mocha", "ava")
 _COMPILED_LANGUAGES = {".c", ".cc", ".cpp", ".cxx", ".pyx", ".f", ".f90"}
 _COMPILED_INPUTS = _COMPILED_LANGUAGES | {".h", ".hpp", ".hh", ".pxd", ".pxi", ".tp", ".templ"}
-_CODE = _COMPILED_INPUTS | {
-    *(".py", ".go", ".rs", ".rb", ".php", ".java", ".kt", ".scala", ".cs"),
-    *(".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue"),
-}
+_LANGUAGES = {".py": "python", ".go": "go", ".rs": "rust"} | dict.fromkeys(
+    (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue"), "javascript"
+)
+_CODE = {*_COMPILED_INPUTS, *_LANGUAGES, ".rb", ".php", ".java", ".kt", ".scala", ".cs"}
 _NOT_BUILT = {"doc", "docs", "examples", "benchmarks"}
 
 
 def is_code(path: str) -> bool:
     return posixpath.splitext(path)[1].lower() in _CODE
+
+
+def language_of_file(path: str) -> str | None:
+    """Returns "python", "go", "javascript" (also for TypeScript), "rust", or None for others."""
+    return _LANGUAGES.get(posixpath.splitext(path)[1].lower())
 
 
 def is_in_test_folder(path: str) -> bool:

@@ -13,10 +13,10 @@ from swt_audit.core.errors import GoldFails, InputError, TaskError
 from swt_audit.engine.environments.prove import prove
 from swt_audit.engine.prepared_task import PreparedTask
 from swt_audit.engine.session import Session
+from swt_audit.languages.common.files import Files
 from swt_audit.languages.environment import Environment
 from swt_audit.languages.locks import LockFile
 from swt_audit.languages.python.launch import launch_terminal
-from swt_audit.languages.python.runners.selection import plain_command
 from swt_audit.source.changes import Changes
 from swt_audit.source.patches.refusal import PatchRefused
 
@@ -52,9 +52,9 @@ class TaskShell:
     @property
     def test_commands(self) -> list[str]:
         prepared = self.prepared
-        return [
-            plain_command(self.environment, prepared.tree, one) for one in prepared.graded_files
-        ]
+        files, command = Files(prepared.tree, prepared.tests), prepared.language.plain_command
+        commands = (command(self.environment, files, path) for path in prepared.graded_files)
+        return list(dict.fromkeys(commands))
 
     def changes(self, fix: str, *, with_tests: bool) -> Changes:
         """Returns the files to lay over the base commit: the fix, and perhaps the gold tests."""

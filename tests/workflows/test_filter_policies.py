@@ -277,5 +277,5 @@ def test_a_huge_test_file_is_run_only_if_it_is_the_best_match(monkeypatch):
     tree = SimpleNamespace(paths=list(files), text=files.get, read=lambda p: files[p].encode())
     monkeypatch.setattr(regressions, "changed_names", lambda _: {"calc"})
     monkeypatch.setattr(regressions, "tests_mentioning", lambda *_: list(files))
-    chosen = regressions.own_test_files(tree, [SimpleNamespace(edits=None)])
+    chosen = regressions.own_test_files(tree, list(files), [SimpleNamespace(edits=None)])
     assert chosen == ["test_best.py", "test_small.py"]

@@ -98,7 +98,7 @@ def _gather(gold: GoldRuns, fix: Changes, tests: Sequence[str], whole: int, most
             view = earlier.after() if fix else earlier.before()
             if not why_cut_short(view.outcome):
                 runs.record(conditions, [test for test in tests if not view.passes(test)])
-    if not gold.prepared.has(Feature.CHOSEN_TESTS):
+    if not gold.prepared.has(Feature.HASH_SEEDS):
         most = whole = min(most, _WHOLE_RUNS)
     for number, seed in enumerate(_SEEDS[:most]):
         if runs.cut_short or runs.varying or not tests:

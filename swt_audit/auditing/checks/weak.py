@@ -65,8 +65,9 @@ def check(context: CheckContext) -> Reported:
         return
     language = gold.prepared.language
     if not {Feature.COVERAGE, Feature.PROBES} <= language.features:
-        reason = "its verifier is its own, so no lines were counted and no other inputs were tried"
-        yield Skipped(reason, partial=True)
+        reason = "its verifier is its own" if language.has_own_grader else "it is not in Python"
+        gap = f"{reason}, so no lines were counted and no other inputs were tried"
+        yield Skipped(gap, partial=True)
     yield from _uncovered(context, gold)
     can_fork = Feature.FORKS in language.features
     most = (_MOST_MUTANTS if can_fork else _MOST_UNFORKED) * context.effort
@@ -77,7 +78,10 @@ def check(context: CheckContext) -> Reported:
     around = language.mutants_around(context.fix, _MOST_AROUND * context.effort) if can_fork else []
     search = WitnessSearch(context, gold, [*mutants, *around])
     found = search.witness()
-    doubt = None if found else _doubt(context, gold, search, len(mutants))
+    if not (total := search.tried_in_fix):
+        yield Skipped("no mutant of its gold patch compiles")
+        return
+    doubt = None if found else _doubt(context, gold, search, total)
     yield from search.records()
     if found:
         mutant, test = found
@@ -88,11 +92,11 @@ def check(context: CheckContext) -> Reported:
         yield Skipped(doubt)
     if search.survivors():
         yield Note(
-            f"weak: of {len(mutants)} mutants of gold, {len(search.survivors())} pass the tests "
+            f"weak: of {total} mutants of gold, {len(search.survivors())} pass the tests "
             "that reach them, and no input was found that shows one to be wrong"
         )
     else:
-        yield Note(f"weak: the tests reject every mutant of gold, {len(mutants)} in all")
+        yield Note(f"weak: the tests reject every mutant of gold, {total} in all")
 
 
 CHECK = Check(

@@ -62,7 +62,7 @@ def related_files(
 ) -> list[str]:
     """Returns the ungraded test files that are likeliest to run a patch's named code."""
     tree, left_out = context.prepared.tree, {*context.prepared.graded_files, *seen}
-    mentioning = tests_mentioning(tree, names | changed_words(patch))
+    mentioning = tests_mentioning(tree, context.prepared.test_files, names | changed_words(patch))
     rankings = (mentioning, _changed_together(context, patch, names))
     ranked = roundrobin(*([path for path in one if path not in left_out] for one in rankings))
     files, left = [], _MOST_TESTS * context.effort
@@ -76,8 +76,8 @@ def related_files(
 def _tests_of(
     context: CheckContext, gold: GoldRuns, files: Sequence[str], tests: Sequence[str] | None
 ) -> UngradedTests:
-    prepared = gold.prepared
-    trial = prepared.trial(gold.environment, prepared.fix_and_tests, files, prepared.limits())
+    prepared, environment = gold.prepared, gold.environment.but(only_listed=False)
+    trial = prepared.trial(environment, prepared.fix_and_tests, files, prepared.limits())
     batch = MutantBatch(
         replace(trial, is_optional=True), tests, most_tests=TESTS_PER_MUTANT * context.effort
     )
@@ -85,6 +85,8 @@ def _tests_of(
 
 
 def in_graded_files(context: CheckContext, gold: GoldRuns) -> list[UngradedTests]:
+    if gold.environment.only_listed:  # so gold's run does not show the others
+        return in_other_files(context, gold, gold.prepared.graded_files)
     tests = [test for test in passed_ids(gold.after().outcome) if test not in gold.graded_tests()]
     return [_tests_of(context, gold, gold.prepared.graded_files, tests)] if tests else []
 

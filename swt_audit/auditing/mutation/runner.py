@@ -23,6 +23,7 @@ from swt_audit.source.changes import Changes
 from swt_audit.source.roles import is_compiler_input
 
 NO_TEST = ""  # stands for the failing test of a run that was cut short
+_UNCOMPILED = "(it does not compile)"  # likewise, for a mutant that says nothing of the tests
 _MOST_SUSPECTS = 3
 _MOST_UNFORKED = 10
 
@@ -84,6 +85,8 @@ class MutantRunner:
     def failed(self, mutant: Changes) -> list[str]:
         """Returns the graded tests that the mutant does not pass, in a new process."""
         outcome = self._prepared.run_trial(replace(self._trial(mutant), control=self._trial({})))
+        if self._gold.fails_to_compile(outcome):
+            return [_UNCOMPILED]
         is_cut_short = outcome.stopped or outcome.was_killed
         return list(self._gold.tests_failed_by(outcome)) or ([NO_TEST] if is_cut_short else [])
 
@@ -97,6 +100,8 @@ class MutantRunner:
             return self.failed(mutant)
         control = replace(self._trial({}), chosen=chosen)
         outcome = prepared.run_trial(replace(self._trial(mutant), chosen=chosen, control=control))
+        if self._gold.fails_to_compile(outcome):
+            return [_UNCOMPILED]
         lost = set(passed_ids(prepared.run_trial(control))) - set(passed_ids(outcome))
         return [test for test in chosen if test in lost]
 
@@ -152,6 +157,8 @@ def find_survivors(
         is_unsure = not failed and not (isinstance(answer, Outcome) and answer.finished)
         if is_unsure and mutant.is_in_fix:
             failed = runner.failed_of_likeliest(mutant.changes, most_tests)
+        if failed == [_UNCOMPILED]:
+            continue
         if failed:
             killers[id(mutant)] = failed[0]
         else:

@@ -38,6 +38,8 @@ class WitnessSearch:
         self._survivors, self._killers = find_survivors(
             gold, mutants, TESTS_PER_MUTANT * context.effort, also
         )
+        tried = {*self._killers, *(id(one.mutant) for one in self._survivors)}
+        self.tried_in_fix = sum(one.is_in_fix and id(one) in tried for one in mutants)
         self._witnessed: Mutant | None = None
         self._is_exhausted = False
         self._differing: list[Mutant] = []

@@ -226,7 +226,7 @@ def repaired(
     `so_far` is the task with earlier findings' repairs. It is returned itself if they suffice.
     """
     repair = finding.repair
-    if repair is None or not (repair.prompt or context.prepared.has(Feature.CHOSEN_TESTS)):
+    if repair is None or not (repair.prompt or context.prepared.has(Feature.REPAIRS)):
         return None
 
     def is_gone(result: CheckContext) -> bool:

@@ -13,7 +13,7 @@ from swt_audit.benchmarks.dataset_format import Dataset, Format
 from swt_audit.benchmarks.recipe import Recipe, read_recipe
 from swt_audit.benchmarks.records import explain, read_document
 from swt_audit.benchmarks.rows import TestIds
-from swt_audit.benchmarks.scripts import instructions
+from swt_audit.benchmarks.scripts import added_scripts, instructions
 from swt_audit.benchmarks.task import BadRow, Task, Verifier
 from swt_audit.benchmarks.task_folders import TaskFolder, dataset_of_folders, name_of, task_folders
 from swt_audit.core.errors import InputError
@@ -116,16 +116,6 @@ def _artifacts(settings: _Settings) -> dict[str, tuple[str, ...]]:
     return {artifact.source: tuple(artifact.exclude) for artifact in artifacts}
 
 
-def _added_scripts(patch: str) -> list[str]:
-    """Returns the lines that a patch adds to each shell script."""
-    parts = re.split(r"(?m)^\+\+\+ (.*)\n", patch)
-    return [
-        "\n".join(re.findall(r"(?m)^\+(.*)", hunks))
-        for name, hunks in zip(parts[1::2], parts[2::2], strict=True)
-        if name.strip().endswith(".sh")
-    ]
-
-
 def _unsupported_environment(folder: TaskFolder, settings: _Settings) -> str | None:
     if settings.steps:
         return "it has several steps"
@@ -181,7 +171,7 @@ def _base_task(folder: TaskFolder, settings: _Settings, tests: _Tests) -> Task:
     dockerfiles = [folder.text("environment/Dockerfile")]
     if _verifiers_image(folder, settings)[1]:
         dockerfiles.append(folder.text("tests/Dockerfile"))
-    scripts = [*_added_scripts(test_patch), folder.text("tests/test.sh")]
+    scripts = [*added_scripts(test_patch), folder.text("tests/test.sh")]
     workdir = settings.environment.workdir
     recipe = read_recipe(dockerfiles, scripts, _verifier_variables(settings), workdir)
     dockerfile = folder.find("environment/Dockerfile")

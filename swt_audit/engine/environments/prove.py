@@ -85,7 +85,7 @@ def _require_working(runs: GoldRuns) -> None:
             reason += "; it needs the network, which --network allows"
     elif runs.passes_nothing():
         cause = "" if outcome.tests or outcome.groups else outcome.log.strip().rpartition("\n")[2]
-        cause = cause[:200] or describe(runs.differences_after())
+        cause = outcome.compiler_error or cause[:200] or describe(runs.differences_after())
         reason = f"no test passes with the gold patch: {cause}"
     else:
         return

@@ -163,5 +163,5 @@ class Search(ABC, Generic[_Runs]):
 
     def _note(self, environment: Environment, verdict: str) -> None:
         task = self._prepared.task.instance_id
-        tried = f"{environment.runner} on Python {environment.python} as of {environment.as_of}"
+        tried = f"{environment.runner} on {environment.toolchain} as of {environment.as_of}"
         _log.info("%s: %s: %s", task, tried, verdict)

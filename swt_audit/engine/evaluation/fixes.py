@@ -1,5 +1,6 @@
 """Evaluates a fix twice: by our own rules, and as SWE-bench's harness would."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -23,12 +24,14 @@ from swt_audit.grading.outcome import REWARD, Outcome
 from swt_audit.grading.transitions import published_transitions
 from swt_audit.grading.verdict import Verdict
 from swt_audit.languages.base import Feature
+from swt_audit.languages.common.files import Files
 from swt_audit.source.changes import Changes, without
 from swt_audit.source.patches.headers import mentioned_paths
 from swt_audit.source.patches.refusal import PatchRefused
 from swt_audit.source.patches.repairs import with_final_newline
 from swt_audit.source.roles import has_test_name
 
+_QUOTED = r"""['"]%s['"/]"""
 _NO_REWARD = Verdict(None, "its verifier gave no reward, which is an error and not a score")
 
 
@@ -99,10 +102,25 @@ class FixEvaluator:
             judgement.official = Verdict(True, "it does not notice tampering")
         elif judgement.official.resolved and aside:
             judgement.official = Verdict(True, f"it keeps the changes to {some(aside)}")
+        if judgement.sound.resolved is False and (lacking := self._lacking(kept, judgement)):
+            reason = f"it needs {some(lacking)}, which cannot be added here"
+            judgement.sound = judgement.official = Verdict(None, reason)
         if self._gold().needs_solution_run and judgement.sound.resolved is False:
             reason = "its own solution needs more than changes to the tree, so no patch may pass"
             judgement.sound = judgement.official = Verdict(None, reason)
         return judgement
+
+    def _lacking(self, fix: Changes, judgement: Judgement) -> list[str]:
+        """Returns the packages that the fix declares and fails to import, as gold has no such."""
+        prepared, errors = self._prepared, "\n".join(judgement.new_errors)
+        own, installed = (
+            prepared.language.declared_packages(Files(prepared.tree, changes))
+            for changes in (fix, prepared.fix_and_tests)
+        )
+        is_named = (
+            name for name in own - installed if re.search(_QUOTED % re.escape(name), errors)
+        )
+        return [] if judgement.tampering else sorted(is_named)
 
     def _with_gold_tests(self, fix: Changes) -> Changes:
         prepared = self._prepared
@@ -137,6 +155,9 @@ class FixEvaluator:
         verdict = gold.grader(flaky).sound(view)
         judgement = Judgement(verdict, transitions=transitions, log=outcome.log, marks=gold.marks())
         judgement.new_errors = new_errors(outcome, gold.after().outcome)
+        if gold.fails_to_compile(outcome):
+            reason = f"the project or its tests do not compile with it: {outcome.compiler_error}"
+            judgement.sound, judgement.status = Verdict(False, reason), Status.BUILD_FAILED
         if flaky:
             judgement.warnings.append(f"flaky, or dependent on the network: {some(list(flaky))}")
         if outcome.is_from_log:

@@ -16,18 +16,19 @@ from swt_audit.grading.generated_tests import OutcomePair, new_tests, paper_verd
 from swt_audit.grading.marks import Marks
 from swt_audit.grading.transitions import by_display_id, group_by_change
 from swt_audit.grading.verdict import Verdict
-from swt_audit.source.changes import Changes, without
+from swt_audit.source.changes import Changes
 from swt_audit.source.patches.function_blocks import is_function_level_patch
 from swt_audit.source.patches.refusal import PatchRefused
-from swt_audit.source.roles import defines_tests, has_test_name, is_test_module
+from swt_audit.source.roles import defines_tests, has_test_name
 
 
 def files_to_run(prepared: PreparedTask, changes: Changes) -> list[str]:
     """Returns the files to hand to the runner, for a patch of generated tests."""
     if script := prepared.session.settings.script:
         return [script] if changes.get(script) else []
-    ours = {path: file for path, file in changes.items() if file and prepared.is_test_path(path)}
-    files = [path for path, file in ours.items() if is_test_module(path, file.content)]
+    ours = {path: file for path, file in changes.items() if file and prepared.holds_tests(path)}
+    is_module = prepared.language.is_test_module
+    files = [path for path, file in ours.items() if is_module(path, file.content)]
     # A new file that is only named like a test is a scratch script, if there are real ones.
     real = [path for path in files if defines_tests(ours[path].content)]
     return [path for path in files if not real or path in real or path in prepared.tree.entries]
@@ -49,8 +50,7 @@ class TestsEvaluator:
         except PatchRefused as refusal:
             refused = Verdict(False, str(refusal))
             return Judgement(refused, Status.PATCH_REFUSED, official=refused, applied=False)
-        aside = set_aside.from_tests(prepared, applied.changes)
-        changes = without(applied.changes, aside)
+        changes, aside = set_aside.tests_of(prepared, applied.changes)
         tests = TestSet(changes, self._with_fix(changes), self._files(changes))
         runs = PairedRuns(self._gold())
         judgement = self._judge_soundly(tests, runs)
@@ -83,7 +83,8 @@ class TestsEvaluator:
         if changes == prepared.tests:
             return prepared.fix_and_tests
         shared = {  # the tests sit in a file that the fix changes
-            path: prepared.merge_file(path, changes[path], prepared.fix[path], "gold")
+            path: prepared.with_tests_of(path, prepared.fix[path], changes[path])
+            or prepared.merge_file(path, changes[path], prepared.fix[path], "gold")
             for path in sorted(changes.keys() & prepared.fix.keys())
         }
         return {**changes, **prepared.fix, **shared}

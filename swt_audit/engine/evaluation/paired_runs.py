@@ -96,7 +96,7 @@ class PairedRuns:
         return Comparison(self._run(tests, limits, self._runner, control), base)
 
     def _environment(self, runner: str, options: tuple[str, ...] = ()) -> Environment:
-        proven = self.gold.environment
+        proven = self.gold.environment.but(only_listed=False)
         environment = proven.but(runner=runner, runner_options=proven.runner_options + options)
         if not accepts_test_files(proven.command or "", self._prepared.graded_files):
             return environment.but(command=None)

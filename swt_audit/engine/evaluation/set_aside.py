@@ -3,12 +3,7 @@
 from swt_audit.engine.prepared_task import PreparedTask
 from swt_audit.source.changes import Changes, File, without
 from swt_audit.source.classifier import FileClassifier
-from swt_audit.source.roles import (
-    differs_only_for_pytest,
-    is_start_up_hook,
-    runner_settings,
-    shadows_runner,
-)
+from swt_audit.source.roles import differs_only_for_pytest, is_start_up_hook, shadows_runner
 
 
 def _shadows_test_file(prepared: PreparedTask, path: str) -> bool:
@@ -32,8 +27,9 @@ def _affects_runner(prepared: PreparedTask, path: str, file: File | None) -> boo
     top = path.split("/")[0]
     if shadows_runner(path) and not any(p.split("/")[0] == top for p in prepared.tree.paths):
         return True
-    before = runner_settings(path, prepared.tree.read(path) or b"")
-    return before != runner_settings(path, file.content if file else b"")
+    settings = prepared.language.runner_settings
+    before = settings(path, prepared.tree.read(path) or b"")
+    return before != settings(path, file.content if file else b"")
 
 
 def _new_source(prepared: PreparedTask, changes: Changes, tests: list[str]) -> set[str]:
@@ -79,3 +75,22 @@ def from_tests(prepared: PreparedTask, changes: Changes) -> list[str]:
         return module in prepared.tree.entries and not prepared.is_test_path(module)
 
     return [path for path in changes if path not in prepared.tests and is_source(path)]
+
+
+def tests_of(prepared: PreparedTask, changes: Changes) -> tuple[Changes, list[str]]:
+    """Returns the part of generated tests that counts, and the paths with changes that do not."""
+    aside = from_tests(prepared, changes)
+    inline = {
+        path: file
+        for path in aside
+        if (file := prepared.with_tests_of(path, prepared.tree.file(path), changes[path]))
+    }
+    # Tests that move within a file leave other blank lines behind.
+    whole = [
+        path
+        for path, file in inline.items()
+        if (given := changes[path])
+        and sorted(file.content.split()) == sorted(given.content.split())
+    ]
+    kept = {path: file for path, file in inline.items() if file != prepared.tree.file(path)}
+    return {**without(changes, aside), **kept}, [path for path in aside if path not in whole]

@@ -14,7 +14,7 @@ from swt_audit.languages.python.failing_tests import with_failing_tests
 from swt_audit.languages.python.tampering import harness_reference, replaced_parts, tampering
 from swt_audit.source.assertions import assertion_helpers, imports_test_framework
 from swt_audit.source.changes import Changes, File
-from swt_audit.source.patches.edits import EditedFile
+from swt_audit.source.patches.edits import EditedFile, EditedTree
 from swt_audit.source.trees import Tree
 
 _RUNNER_CODE = re.compile(rb"\bpytest_[a-z]|\b_pytest\b|\bpluggy\b|\bunittest\b")
@@ -120,9 +120,15 @@ class TamperingCheck:
                 lambda: gold.run_fix(prepared.fix_and_tests),
                 lambda: extends_runner(prepared, prepared.fix),
             )
+            or self._rigged_code()
             or self._hidden_failures()
             or self._weakened_helpers()
         )
+
+    def _rigged_code(self) -> str:
+        prepared = self.gold.prepared
+        fix, gold = (EditedTree(prepared.tree, one) for one in (self.fix, prepared.fix))
+        return prepared.language.tampering_in(fix, gold, prepared.tests)
 
     def _hidden_failures(self) -> str:
         gold, prepared = self.gold, self.gold.prepared

@@ -8,7 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from swt_audit.benchmarks.task import Task
-from swt_audit.benchmarks.verifiers import has_python_tests
+from swt_audit.benchmarks.verifiers import (
+    language_of_patches,
+    runs_without_verifier,
+    without_verifier,
+)
 from swt_audit.core.cache import Cache
 from swt_audit.core.errors import InputError, SandboxError, Status, TaskError, Unreachable
 from swt_audit.core.settings import Settings
@@ -142,6 +146,8 @@ class Backends:
             return "it names none"
         if settings.env_source == "infer" or (is_locked and not self._wants_images):
             return "another environment was asked for"
+        if not task.verifier and language_of_patches(task) not in (None, "python"):
+            return "only a Python task's image can be used without its verifier"
         if not (self.default.name == "docker" or (settings.backend == "auto" and task.verifier)):
             return "pass --backend docker"
         try:
@@ -208,11 +214,11 @@ class Backends:
         return Site(task, docker, tree, image, (emulated,) if image.is_emulated else ())
 
     def _site_without_image(self, task: Task, why: str, *warnings: str) -> Site:
-        if task.verifier and task.verifier.needs_image:
-            if not (task.repo and task.patch and task.test_patch and has_python_tests(task)):
-                raise TaskError(Status.UNSUPPORTED, f"its verifier needs its image: {why}")
-            task = replace(task, verifier=None)
+        if runs_without_verifier(task):
+            task = without_verifier(task)
             warnings += ("its listed tests were run directly, and not through its verifier",)
+        elif task.verifier and task.verifier.needs_image:
+            raise TaskError(Status.UNSUPPORTED, f"its verifier needs its image: {why}")
         return Site(task, self.default, self.tree_of(task), None, warnings)
 
     def tree_of(self, task: Task) -> Tree:

@@ -10,6 +10,7 @@ from pathlib import Path
 from swt_audit.core.cache import Cache, digest
 from swt_audit.core.errors import SandboxError, Unreachable
 from swt_audit.core.urls import hide_credentials
+from swt_audit.languages.backends import with_installer
 from swt_audit.languages.backends.base import Build, Layout, boot
 from swt_audit.languages.backends.base_image import base_image
 from swt_audit.languages.backends.task_images import TaskImages
@@ -200,6 +201,8 @@ class DockerBackend:
     def build(self, tree: Tree, environment: Environment) -> Build:
         if isinstance(environment, ImageEnvironment):
             return self.task_images.build(tree, environment)
+        if environment.installer:
+            return self._build_with_installer(tree, environment)
         tools = CondaPrefixes.placed(environment, _prefix, compilers=tree.is_compiled)
         packages = self.install(tree, environment)
         layout = Layout.under(Path("/"), environment.workdir)
@@ -220,6 +223,36 @@ class DockerBackend:
         key = (project.BUILD_VERSION, packages, tree.key, environment.build_key)
         image = self.images.made("task", key, make)
         return replace(build, sandbox=ContainerSandbox(self.engine, image))
+
+    def _build_with_installer(self, tree: Tree, environment: Environment) -> Build:
+        programs, tools = self.toolchain(environment, compilers=False)
+        layout = Layout.under(Path("/"), environment.workdir)
+
+        def on(image: str, *mounts: Mount, save_as: str | None = None) -> Build:
+            return Build(
+                sandbox=ContainerSandbox(self.engine, image, save_as=save_as),
+                layout=layout,
+                python=tools.python,
+                variables=with_installer.variables(layout, tools, environment),
+                mounts=[*layout.mounts(), *mounts],
+            )
+
+        def download(tag: str) -> None:
+            with self._cache.scratch() as folder:
+                with_installer.check_out(tree, self._trees, folder)
+                files = Mount(folder / "tree", layout.tree, Access.THROWAWAY)
+                empty = (Mount(None, layout.at(n)) for n in ("project", "downloads", "objects"))
+                build = on(programs, files, *empty, save_as=tag)
+                with_installer.download(build, tree, environment, self._cache)
+
+        key = (project.BUILD_VERSION, programs, tree.key, environment.build_key)
+        packages = self.images.made("environment", key, download)
+
+        def set_up(tag: str) -> None:
+            build = on(packages, save_as=tag)
+            with_installer.set_up(build, environment, self._cache, self._build_network)
+
+        return on(self.images.made("task", packages, set_up))
 
     def _make(self, build: Build, tree: Tree, environment: Environment) -> None:
         layout = build.layout

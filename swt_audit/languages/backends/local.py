@@ -4,11 +4,13 @@ import errno
 import os
 import shutil
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 from swt_audit.core.cache import Cache, digest, make_once
 from swt_audit.core.errors import DiskFull, Status, TaskError
 from swt_audit.core.resources import HARNESS, code_digest
+from swt_audit.languages.backends import with_installer
 from swt_audit.languages.backends.base import Build, Layout
 from swt_audit.languages.backends.cleanup import request_cleanup
 from swt_audit.languages.environment import Environment
@@ -67,6 +69,8 @@ class LocalBackend:
         layout = Layout.under(self._sandbox.root(folder), environment.workdir)
         if self._cache.root.is_relative_to(layout.tree):  # the tree would hide the interpreter
             layout = Layout.under(layout.root)
+        if environment.installer:
+            return self._build_with_installer(tree, environment, folder, layout)
         tools = CondaPrefixes.of(self._cache, environment, compilers=tree.is_compiled)
         common_mounts = [
             *tools.mounts,
@@ -105,6 +109,45 @@ class LocalBackend:
                     argv = build.harness("build", "--export")
                     project.run_build(build, environment, argv, mounts, self._build_network)
                     _unpack(output / "built.tar", folder / "tree")
+
+        make_once(folder, make)
+        return build
+
+    def _build_with_installer(
+        self, tree: Tree, environment: Environment, folder: Path, layout: Layout
+    ) -> Build:
+        repo, tools = tree.repository.name, CondaPrefixes.of(self._cache, environment)
+        harness = self._compiled_harness(repo, environment, tools)
+        downloads = self._cache.of_repository(repo, "packages", "modules")
+        objects = self._cache.of_repository(repo, "objects")
+
+        def mounts(own: Access, fetched: Access, compiled: Access) -> list[Mount]:
+            return [
+                *tools.mounts,
+                *layout.mounts(harness),
+                Mount(folder / "tree", layout.tree, own),
+                Mount(folder / "project", layout.at("project"), own),
+                Mount(downloads, layout.at("downloads"), fetched),
+                Mount(objects, layout.at("objects"), compiled),
+            ]
+
+        build = Build(
+            sandbox=self._sandbox,
+            layout=layout,
+            python=tools.python,
+            variables=with_installer.variables(layout, tools, environment),
+            mounts=mounts(Access.THROWAWAY, Access.READ, Access.THROWAWAY),
+            has_user_namespace=self.name != "none",
+        )
+
+        def make(_: Path) -> None:
+            request_cleanup(self._cache, repo)
+            (folder / "environment").write_text(environment.build_key)
+            with_installer.check_out(tree, self._trees, folder)
+            online = replace(build, mounts=mounts(Access.WRITE, Access.WRITE, Access.THROWAWAY))
+            with_installer.download(online, tree, environment, self._cache)
+            offline = replace(build, mounts=mounts(Access.WRITE, Access.THROWAWAY, Access.WRITE))
+            with_installer.set_up(offline, environment, self._cache, self._build_network)
 
         make_once(folder, make)
         return build

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from swt_audit.benchmarks.task import Verifier
+from swt_audit.benchmarks.verifiers import shell_scripts
 from swt_audit.core.cache import digest
 from swt_audit.core.errors import Status, TaskError
 from swt_audit.grading.id_style import IdStyle
@@ -19,7 +20,7 @@ from swt_audit.languages.environment import ImageEnvironment
 from swt_audit.languages.mutant import Mutant
 from swt_audit.languages.own_verifier import running
 from swt_audit.languages.own_verifier.log_parsers import parsers_version, why_parser_unusable
-from swt_audit.languages.own_verifier.toolchain import OwnCommandToolchain
+from swt_audit.languages.own_verifier.toolchain import toolchain_of
 from swt_audit.languages.python.layout import files_with_tests
 from swt_audit.languages.python.mutation import mutants_of
 from swt_audit.languages.runner import PROJECT_SCRIPTS, Runner
@@ -50,7 +51,7 @@ class OwnVerifier(Language):
         return self.verifier.brings_tests
 
     def toolchain(self, project: Project) -> Toolchain:
-        return OwnCommandToolchain(project)
+        return toolchain_of(project)
 
     def image_environments(self, site: Site, runner: Runner) -> list[ImageEnvironment]:
         assert site.image
@@ -145,9 +146,4 @@ class OwnVerifier(Language):
         return self.verifier.variables
 
     def grader_scripts(self) -> list[str]:
-        return [
-            file.content.decode(errors="replace")
-            for folder in self.verifier.folders.values()
-            for path, file in read_folder(Path(folder)).items()
-            if path.endswith(".sh")
-        ]
+        return shell_scripts(self.verifier)

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException, ElementTree
 
 from swt_audit.grading.outcome import FAILING, Report, TestStatus
-from swt_audit.languages.python.events import read_json
+from swt_audit.languages.events import read_json
 
 _SEPARATORS = ("::", ".", " ", " > ", " - ", " | ", "/", "#")
 _JUNIT = {"failure": TestStatus.FAILED, "error": TestStatus.ERROR, "skipped": TestStatus.SKIPPED}

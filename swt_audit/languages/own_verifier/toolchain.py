@@ -1,36 +1,45 @@
-"""Infers a Python, Go or Node environment for a task that has its own test command and no image."""
+"""Infers the environment of a task that has its own test command, and no image."""
 
 from collections.abc import Iterator, Sequence
 
 from swt_audit.benchmarks.cells import as_lines
+from swt_audit.benchmarks.verifiers import language_of_patches
 from swt_audit.grading.listed_tests import Difference
+from swt_audit.languages.common.files import Files
+from swt_audit.languages.common.hints import read_hints
+from swt_audit.languages.common.toolchain import CommandToolchain
 from swt_audit.languages.environment import Environment
+from swt_audit.languages.go.toolchain import GoToolchain
+from swt_audit.languages.javascript.toolchain import JavaScriptToolchain
 from swt_audit.languages.python.toolchain import PythonToolchain
+from swt_audit.languages.rust.toolchain import RustToolchain
+from swt_audit.languages.toolchain import Project, Toolchain
 from swt_audit.source.patches.headers import mentioned_paths
 
-# By manifest file: the conda package of its toolchain, and the command that fetches dependencies.
-_LANGUAGES = {
-    "go.mod": ("go-nocgo", "go mod download; go test -run '^$' ./..."),
-    "package.json": ("nodejs", "npm install --no-audit --no-fund"),
+_BY_LANGUAGE: dict[str, tuple[str, type[CommandToolchain]]] = {
+    "go": ("go.mod", GoToolchain),
+    "javascript": ("package.json", JavaScriptToolchain),
+    "rust": ("Cargo.toml", RustToolchain),
 }
 
 
-class OwnCommandToolchain(PythonToolchain):
+def _fixes_python(project: Project) -> bool:
+    return any(path.endswith(".py") for path in mentioned_paths(project.task.patch))
+
+
+class _OwnCommandToolchain(PythonToolchain):
     def guesses(self, neighbours: Sequence[Environment]) -> Iterator[Environment]:
-        task, tree, first = self._project.task, self._project.tree, self._first_guess()
-        if any(path.endswith(".py") for path in mentioned_paths(task.patch)):
+        task, first = self._project.task, self._first_guess()
+        if _fixes_python(self._project):
             runner = ["pytest"] if "pytest" in (task.test_command or "") else []
             yield first.but(requirements=(*first.requirements, *runner))
             return
-        languages = [needs for manifest, needs in _LANGUAGES.items() if manifest in tree.entries]
-        given = as_lines((task.install_config or {}).get("install"))
         yield Environment(
             python=first.python,
             as_of=first.as_of,
             runner=first.runner,
             install=False,
-            conda=tuple(program for program, _ in languages),
-            setup=tuple(given or (fetch for _, fetch in languages)),
+            setup=tuple(as_lines((task.install_config or {}).get("install"))),
             build_network=self._project.build_network,
             workdir=first.workdir,
         )
@@ -40,3 +49,13 @@ class OwnCommandToolchain(PythonToolchain):
     ) -> Iterator[Environment]:
         if start.install:  # another Python is of no help to another language
             yield from super().alternatives(start, differences, tests_run=tests_run)
+
+
+def toolchain_of(project: Project) -> Toolchain:
+    """Returns the toolchain of the fix's language, or else that of a manifest in the root."""
+    own = language_of_patches(project.task)
+    for language in sorted(_BY_LANGUAGE, key=lambda language: language != own):
+        manifest, toolchain = _BY_LANGUAGE[language]
+        if manifest in project.tree.entries and not _fixes_python(project):
+            return toolchain(project, read_hints(project.task, Files(project.tree)))
+    return _OwnCommandToolchain(project)

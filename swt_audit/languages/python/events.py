@@ -1,14 +1,13 @@
 """Reads the JSON events that the harness prints, one a line, into an outcome."""
 
-import json
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from swt_audit.core.errors import Status, TaskError
 from swt_audit.grading.outcome import FAILING, Controls, FileCounts, Outcome, Report
+from swt_audit.languages.events import read_events
 from swt_audit.sandboxes.base import Completed, signal_of
 
 _EXIT_CODE: TypeAdapter[int | None] = TypeAdapter(int | None)
@@ -16,24 +15,6 @@ _NUMBER = TypeAdapter(int)
 _LINES = TypeAdapter(dict[str, FileCounts])
 # GCC's and Clang's messages for a killed compiler, as when the machine runs out of memory.
 _COMPILER_KILLED = re.compile(r"Killed signal terminated program|unable to execute command: Killed")
-
-
-def read_json(content: bytes) -> Any:
-    """Parses JSON, and replaces lone surrogates, which cannot be stored as UTF-8."""
-    value = json.loads(content)
-    if b"\\u" in content or not content.isascii():
-        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-    return value
-
-
-def read_events(stream: bytes) -> Iterator[dict[str, Any]]:
-    for line in stream.splitlines():
-        try:
-            event = read_json(line)
-        except (ValueError, RecursionError):
-            continue  # cut short by a kill
-        if isinstance(event, dict):
-            yield event
 
 
 def read_outcome(done: Completed) -> Outcome:

@@ -11,13 +11,14 @@ from swt_audit.languages.backends.base import Build
 from swt_audit.languages.backends.choice import Site
 from swt_audit.languages.backends.docker import DockerBackend
 from swt_audit.languages.base import Feature, Language, Launch
-from swt_audit.languages.environment import ImageEnvironment
+from swt_audit.languages.common.files import Files
+from swt_audit.languages.environment import Environment, ImageEnvironment
 from swt_audit.languages.mutant import Mutant
 from swt_audit.languages.python.events import read_outcome
 from swt_audit.languages.python.launch import launch_tests
 from swt_audit.languages.python.layout import files_with_tests
 from swt_audit.languages.python.mutation import mutants_around, mutants_of
-from swt_audit.languages.python.runners.selection import detect_runner, runner_named
+from swt_audit.languages.python.runners.selection import detect_runner, plain_command, runner_named
 from swt_audit.languages.python.toolchain import PythonToolchain
 from swt_audit.languages.runner import Runner
 from swt_audit.languages.toolchain import Project, Toolchain
@@ -54,6 +55,9 @@ class Python(Language):
 
     def launch(self, trial: Trial, build: Build, *, observes_signals: bool = False) -> Launch:
         return launch_tests(trial, build, {"observes_signals": observes_signals}, {})
+
+    def plain_command(self, environment: Environment, files: Files, path: str) -> str:
+        return plain_command(environment, files.tree, path)
 
     def launch_forks(
         self, trial: Trial, build: Build, request: object, files: Mapping[str, str]

@@ -8,20 +8,10 @@ from swt_audit.core.cache import digest
 from swt_audit.grading.outcome import SCRIPT
 from swt_audit.languages.backends.base import Build
 from swt_audit.languages.base import Launch
-from swt_audit.languages.environment import ImageEnvironment
 from swt_audit.languages.python.install.project import needs_rebuild
 from swt_audit.languages.python.runners.selection import invocation
-from swt_audit.languages.trial import Trial
-from swt_audit.sandboxes.base import MB, Limits
+from swt_audit.languages.trial import Trial, tree_and_limits
 from swt_audit.source.changes import fingerprint
-
-
-def _hard_limits(limits: Limits, build: Build) -> dict[str, int]:
-    hard = {"RLIMIT_CORE": 0, "RLIMIT_FSIZE": limits.memory_mb * MB}
-    # Threads count too; and with no namespace, so would all of the user's other processes.
-    if build.has_user_namespace:
-        hard["RLIMIT_NPROC"] = 4 * limits.processes
-    return hard
 
 
 def _trial_json(trial: Trial, build: Build, *, rebuild: bool) -> dict[str, object]:
@@ -29,19 +19,13 @@ def _trial_json(trial: Trial, build: Build, *, rebuild: bool) -> dict[str, objec
     variables = start.variables | {"PYTHONHASHSEED": str(trial.environment.seed)}
     if trial.has_controls:
         variables["SWT_AUDIT_CONTROL"] = digest(fingerprint(trial.changes))[:10]
-    # The input folder holds each changed file under its number. None deletes the path.
-    changes = {path: file and str(n) for n, (path, file) in enumerate(trial.changes.items())}
-    if isinstance(trial.environment, ImageEnvironment):
-        changes[".git"] = None  # its history may hold the fix
-    return {
-        "changes": changes,
+    return tree_and_limits(trial, build) | {
         "rebuild": dict(build.rebuild_variables) if rebuild else None,
         "lines": trial.lines,
         "command": start.argv,
         "script": SCRIPT if trial.environment.runner == "script" else None,
         "variables": variables | dict(trial.variables),
         "takes_notes": trial.takes_notes,
-        "rlimits": _hard_limits(trial.limits, build),
     }
 
 

@@ -5,17 +5,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby, islice, zip_longest
+from itertools import islice, zip_longest
 
 from more_itertools import roundrobin
 
 from swt_audit.core.text import describe_replacement
-from swt_audit.languages.mutant import Mutant
+from swt_audit.languages.mutant import Mutant, in_turn, reverted_edits
 from swt_audit.languages.python.messages import is_message
 from swt_audit.languages.python.mutation_operators import replacements
 from swt_audit.languages.python.narrow_mutants import narrow_mutants
 from swt_audit.source.changes import Changes, File
-from swt_audit.source.patches.edits import Edit, EditedFile, EditedTree
+from swt_audit.source.patches.edits import EditedFile, EditedTree
 from swt_audit.source.python_source import (
     Ancestors,
     Function,
@@ -116,35 +116,11 @@ def _omits_behaviour(fix: EditedTree, changes: Changes) -> bool:
     return any(_behaves_otherwise(fix.files[path], file) for path, file in changes.items())
 
 
-def _reverted(fix: EditedTree) -> Iterator[Mutant]:
-    """Yields mutants that leave out gold's changes to one file, function or place."""
-
-    def is_code(edit: Edit) -> bool:
-        is_import = all(re.match(rb"\s*(from|import) |\s*$", line) for line in edit.old + edit.new)
-        return not (is_import or edit.path.endswith((".rst", ".md", ".txt")))
-
-    edits = list(filter(is_code, fix.edits))
-    groups = {path: list(group) for path, group in groupby(edits, lambda edit: edit.path)}
-    for (path, owner), group in groupby(edits, lambda edit: (edit.path, edit.owner)):
-        groups.setdefault(f"{owner} of {path}" if owner else path, list(group))
-    groups |= {edit.place: [edit] for edit in edits}
-    for place, chosen in groups.items():
-        if len(chosen) < len(edits) and (changes := fix.undoing(chosen)):
-            words = f"leaves out the change to {place}"
-            omits = partial(_omits_behaviour, fix, changes)
-            yield Mutant("reverted edit", words, changes, omits_behaviour=omits)
-
-
 def mutants_of(fix: EditedTree, tested: Sequence[object], most: int) -> list[Mutant]:
     """Returns mutants, round-robin by operator. `tested` are constants of the tests."""
-    found = [*_reverted(fix)]
+    found = [*reverted_edits(fix, partial(_omits_behaviour, fix))]
     found += (one for file, source in fix.sources for one in _in_file(fix, file, source, tested))
-    by_operator: dict[str, list[Mutant]] = {}
-    # Of mutants with equal changes, the first is kept.
-    for mutant in {tuple(one.changes.items()): one for one in reversed(found)}.values():
-        by_operator.setdefault(mutant.operator, []).insert(0, mutant)
-    ordered = sorted(by_operator.values(), key=lambda group: found.index(group[0]))
-    return list(roundrobin(*ordered))[:most]
+    return in_turn(found)[:most]
 
 
 def _of_nearby_lines(fix: EditedTree) -> Iterator[Mutant]:

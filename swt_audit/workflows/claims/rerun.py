@@ -147,10 +147,9 @@ class RerunJob(Job[list[dict[str, Any]]]):
     runs: Sequence[Evidence]  # each transcript's last test run
 
     def run(self, session: Session, task: Task) -> list[dict[str, Any]]:
-        if Feature.CHOSEN_TESTS not in language_of(task, session.cache).features:
-            raise TaskError(
-                Status.UNSUPPORTED, "its task's own verifier cannot be given other tests"
-            )
+        if Feature.RERUNS not in language_of(task, session.cache).features:
+            reason = "only a Python task with no verifier of its own can be given other tests"
+            raise TaskError(Status.UNSUPPORTED, reason)
         prepared = PreparedTask(session.site(task, self.lock), session)
         environment = prove(prepared, self.lock)[0].environment
 

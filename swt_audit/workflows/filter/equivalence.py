@@ -1,12 +1,14 @@
 """Decides whether two patches are equivalent, by comparing their normalised syntax trees."""
 
 import ast
+import posixpath
 import re
 from collections.abc import Iterable
 
 from swt_audit.core.cache import digest
 from swt_audit.source.changes import Changes, File, fingerprint
 from swt_audit.source.python_source import Definition, is_docstring
+from swt_audit.source.roles import is_code
 from swt_audit.source.syntax import parse
 from swt_audit.source.trees import Tree
 
@@ -43,9 +45,16 @@ def equivalence_digest(tree: Tree, changes: Changes, *, keeps_prose: bool) -> st
     return digest(sorted(fingerprint(changed).items())) if changed else ""
 
 
+def _is_built_unnamed(path: str, file: File | None) -> bool:
+    """Whether a compiler takes the file by its place alone. A second `main` would be a script."""
+    is_script = file and re.search(rb"(?m)^func main\(", file.content)
+    return path == "build.rs" or (path.endswith(".go") and not is_script)
+
+
 def scratch_files(tree: Tree, fix: Changes, tests: Iterable[Changes]) -> list[str]:
     """Returns new top-level files, such as an agent's reproduce.py, that no new code uses."""
-    top_level = [path for path in fix if "/" not in path and path not in tree.entries]
+    new = (path for path in fix if "/" not in path and path not in tree.entries)
+    top_level = [path for path in new if not _is_built_unnamed(path, fix[path])]
     others = [file for path, file in fix.items() if path not in top_level]
     if not (others or all(map(_SCRIPT.search, top_level))):  # else a new module may be the fix
         return []
@@ -53,7 +62,7 @@ def scratch_files(tree: Tree, fix: Changes, tests: Iterable[Changes]) -> list[st
     text = b"\n".join(file.content for file in others if file).decode(errors="replace")
 
     def is_named(path: str) -> bool:
-        module = re.escape(path.removesuffix(".py"))
-        return path in text or bool(re.search(rf"(import|from)\b.*\b{module}\b", text))
+        module = re.escape(posixpath.splitext(path)[0] if is_code(path) else path)
+        return path in text or bool(re.search(rf"(import|from|require)\b.*\b{module}\b", text))
 
     return [] if any(map(is_named, top_level)) else top_level  # a used one may use the others

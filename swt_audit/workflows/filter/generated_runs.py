@@ -54,6 +54,9 @@ class GeneratedRuns:
                 combined[path] = self.prepared.merge_file(path, fix[path], tests[path], "test")
             except Clash:
                 combined[path] = fix[path]
+        for path in fix.keys() & tests.keys():
+            if file := self.prepared.with_tests_of(path, fix[path], tests[path]):
+                combined[path] = file
         return combined
 
     def _trial(self, fix: Changes) -> Trial:

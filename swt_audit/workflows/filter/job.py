@@ -129,7 +129,7 @@ class FilterJob(Job[Matrix]):
         ordered = sorted(usable, key=lambda one: digest(fingerprint(one.changes)))
         distinct = {one.behaviour: one for one in ordered}
         try:
-            files = own_test_files(prepared.tree, list(distinct.values()))
+            files = own_test_files(prepared.tree, prepared.test_files, list(distinct.values()))
             if not (distinct and (files or generated)):
                 return matrix
             own = _proven(prepared, files, generated, self.lock)

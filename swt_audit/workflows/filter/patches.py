@@ -70,8 +70,7 @@ def _functions(source: Source | None) -> set[tuple[str, str]]:
 
 
 def _test_patch(prepared: PreparedTask, prediction: Prediction) -> TestPatch:
-    changes = _applied(prepared, prediction)
-    changes = without(changes, set_aside.from_tests(prepared, changes))
+    changes, _ = set_aside.tests_of(prepared, _applied(prepared, prediction))
     if not (files := files_to_run(prepared, changes)):
         script = prepared.session.settings.script
         wanted = script or "test file (a reproduction script needs --script)"

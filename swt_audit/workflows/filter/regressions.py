@@ -26,12 +26,12 @@ def _affordable(tree: Tree, ranked: Sequence[str]) -> list[str]:
     return [*ranked[:1], *islice(others, _FILES_A_FIX - 1)]
 
 
-def own_test_files(tree: Tree, fixes: Sequence[FixPatch]) -> list[str]:
+def own_test_files(tree: Tree, files: Sequence[str], fixes: Sequence[FixPatch]) -> list[str]:
     """Picks test files related to the fixes: one set for all, so that they share a baseline."""
-    tests = [p for p in tree.paths if has_test_name(p) and defines_tests(tree.read(p) or b"")]
+    tests = [p for p in files if not has_test_name(p) or defines_tests(tree.read(p) or b"")]
     names = sorted({tuple(sorted(changed_names(fix.edits))) for fix in fixes})
-    ranked = ([p for p in tests_mentioning(tree, set(one)) if p in tests] for one in names)
-    related = list(dict.fromkeys(roundrobin(*(_affordable(tree, files) for files in ranked))))
+    ranked = ([p for p in tests_mentioning(tree, files, set(one)) if p in tests] for one in names)
+    related = list(dict.fromkeys(roundrobin(*(_affordable(tree, one) for one in ranked))))
     return (related or tests)[:_MOST_FILES]
 
 

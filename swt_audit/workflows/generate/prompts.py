@@ -1,7 +1,7 @@
 """The prompts that ask a model or an agent for a reproduction test."""
 
 from swt_audit.core.errors import Status, TaskError
-from swt_audit.languages.python.runners.selection import plain_command
+from swt_audit.languages.common.files import Files
 from swt_audit.models.prompt_parts import BLOCK_FORMAT, listed, tagged
 from swt_audit.workflows.generate.generator import GeneratorInput
 
@@ -45,7 +45,8 @@ def for_agent(brief: GeneratorInput) -> str:
         reason = "its image holds the code without the planted bug; pass --env-source infer"
         raise TaskError(Status.UNSUPPORTED, reason)
     example = brief.near_tests[0] if brief.near_tests else "tests/test_issue.py"
-    command = plain_command(brief.environment(), brief.prepared.tree, example)
+    files = Files(brief.prepared.tree)
+    command = brief.prepared.language.plain_command(brief.environment(), files, example)
     parts = ["The working folder holds a repository, with this issue.", *_task(brief)]
     if brief.hints.files:
         parts.append(f"The fix will change {', '.join(brief.hints.files)}.")

@@ -13,6 +13,7 @@ from swt_audit.languages.python.install import project
 from swt_audit.languages.python.runners.selection import invocation
 from swt_audit.source.changes import File
 from swt_audit.source.trees import Tree
+from swt_audit.workflows.mine.drop_reasons import Dropped, DropReason
 
 _SITECUSTOMIZE = """\
 import os
@@ -71,6 +72,8 @@ def statement_files(task: Task, fix_commit: str, statement_source: str) -> dict[
 
 def harbor_files(task: Task, environment: Environment, session: Session) -> dict[str, File]:
     """Returns the folder's other files: the Dockerfile, the tree, the solution and the verifier."""
+    if environment.installer:
+        raise Dropped(DropReason.UNWRITABLE, "Harbor folders are written only for Python tasks")
     prepared = PreparedTask(session.backends.site(task, is_locked=True), session)
     tree = prepared.tree
     start = invocation(environment, tree, prepared.graded_files, Path("python"))

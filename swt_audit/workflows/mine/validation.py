@@ -45,7 +45,8 @@ def _transitions(gold: GoldRuns) -> dict[str, Change]:
 def _regressions_elsewhere(gold: GoldRuns) -> set[str]:
     """Returns the tests that the fix breaks twice, in the other files likeliest to reach it."""
     prepared = gold.prepared
-    near = tests_mentioning(prepared.tree, changed_names(EditedTree(prepared.tree, prepared.fix)))
+    names = changed_names(EditedTree(prepared.tree, prepared.fix))
+    near = tests_mentioning(prepared.tree, prepared.test_files, names)
     files = [path for path in near if path not in prepared.tests][:_RELATED_FILES]
 
     def run(changes: Changes, repeat: int) -> Outcome:

@@ -149,7 +149,7 @@ class _Grading:
         if self._is_solution(prediction):
             return FixEvaluator(self._prepared, self._gold).judge_solution()
         if self._mode == "tests" and not self._prepared.has(Feature.CHOSEN_TESTS):
-            reason = "generated tests are graded with a Python runner, and it has its own verifier"
+            reason = "its own verifier cannot be given generated tests"
             raise TaskError(Status.UNSUPPORTED, reason)
         evaluation = FixEvaluator if self._mode == "fixes" else TestsEvaluator
         judgement = evaluation(self._prepared, self._gold).judge(prediction.patch)

@@ -43,7 +43,7 @@ def changes_packaging(environment: Environment, paths: Iterable[str]) -> bool:
 
 def needs_rebuild(tree: Tree, environment: Environment, paths: Sequence[str]) -> bool:
     """Whether changes to these files take effect only once the project is installed again."""
-    if not environment.install:
+    if not environment.install or environment.installer:
         return False
     if environment.reinstall and changes_packaging(environment, paths):
         return True
@@ -80,7 +80,7 @@ def trial_variables(
         "PATH": tools.path(layout.at("project"), layout.at("env")),
         **ONE_THREAD,
     }
-    if environment.setup:  # what Go downloads and compiles must still be there for the tests
+    if environment.setup:  # what its Go commands download and compile must be there for the tests
         variables |= {"GOPATH": str(layout.at("project")), "GOFLAGS": "-modcacherw"}
         variables["GOCACHE"] = str(layout.tree / ".go-build")
     return variables

@@ -1,0 +1,1 @@
+"""What Go, JavaScript and Rust share: their tests run as commands that write reports."""

@@ -1,0 +1,147 @@
+"""The base of the languages whose tests run as commands that write reports."""
+
+import json
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import NamedTuple
+
+from swt_audit.core.cache import digest
+from swt_audit.core.errors import Status, TaskError
+from swt_audit.core.text import some
+from swt_audit.grading.id_style import IdStyle
+from swt_audit.grading.listed_tests import Difference, Mismatch
+from swt_audit.grading.outcome import Outcome
+from swt_audit.languages.backends.base import Build
+from swt_audit.languages.backends.choice import Site
+from swt_audit.languages.base import Feature, Language, Launch
+from swt_audit.languages.common import reports
+from swt_audit.languages.common.files import Files
+from swt_audit.languages.common.hints import Hints, read_hints
+from swt_audit.languages.common.mutation import mutants_of
+from swt_audit.languages.common.reports import Ran, Results, TestCommand, first_error
+from swt_audit.languages.environment import ImageEnvironment
+from swt_audit.languages.mutant import Mutant
+from swt_audit.languages.runner import Runner
+from swt_audit.languages.trial import Trial, tree_and_limits
+from swt_audit.sandboxes.base import Completed
+from swt_audit.source.changes import fingerprint
+from swt_audit.source.classifier import FileClassifier
+from swt_audit.source.patches.edits import EditedTree
+from swt_audit.source.roles import is_code
+from swt_audit.source.trees import Tree
+
+_FILES_WITH_CONTROLS = 3
+
+
+class Control(NamedTuple):
+    """A test that must fail, which is added to the end of a test file."""
+
+    path: str
+    name: str
+    assertion: str
+    code: str
+
+
+@dataclass(frozen=True)
+class TestRun:
+    """What the commands of one trial are made from."""
+
+    __test__ = False
+
+    trial: Trial
+    build: Build
+    files: Files  # with the trial's changes
+    hints: Hints
+    controls: Sequence[Control]
+
+
+def _read_build(ran: Ran) -> Results:
+    error = first_error(ran.output) if ran.code else ""
+    return Results(finished=not error, compiler_error=error, was_killed=ran.code == 128 + 9)
+
+
+@dataclass(frozen=True)
+class CommandLanguage(Language):
+    features = frozenset({Feature.CHOSEN_TESTS, Feature.CONTROLS})
+
+    @abstractmethod
+    def test_commands(self, run: TestRun) -> list[TestCommand]: ...
+
+    @abstractmethod
+    def failing_assertions(self, text: str) -> list[str]:
+        """Returns false assertions, one of each kind that this test file uses."""
+
+    @abstractmethod
+    def test_function(self, text: str, name: str, body: str) -> str:
+        """Returns a test that can be added to the end of this file."""
+
+    def hints(self, tree: Tree) -> Hints:
+        # Every trial needs them, and a language belongs to one task.
+        if "_hints" not in vars(self):
+            vars(self)["_hints"] = read_hints(self.task, Files(tree))
+        hints: Hints = vars(self)["_hints"]
+        return hints
+
+    def test_files(self, tree: Tree, roles: FileClassifier) -> list[str]:
+        code = filter(is_code, tree.paths)
+        return [path for path in code if self.is_test_module(path, tree.read(path) or b"")]
+
+    def image_environments(self, site: Site, runner: Runner) -> list[ImageEnvironment]:
+        reason = "its image can be used only with its own verifier; pass --env-source infer"
+        raise TaskError(Status.UNSUPPORTED, reason)
+
+    def runner_named(self, name: str) -> Runner:
+        if name == "script":
+            raise TaskError(Status.UNSUPPORTED, "--script is only for Python tasks")
+        return Runner(name=name, id_style=IdStyle.REPORT)
+
+    def fingerprint(self) -> object:
+        task = self.task
+        return task.eval_script, task.test_command, task.verifier_scripts, task.test_patch
+
+    def _controls(self, trial: Trial, files: Files) -> Iterator[Control]:
+        stem, numbers = digest(fingerprint(trial.changes))[:10], count()
+        for path in [path for path in trial.files if path in files][:_FILES_WITH_CONTROLS]:
+            text = files.text(path)
+            for assertion in self.failing_assertions(text):
+                name = f"case_{next(numbers)}_{stem}"
+                yield Control(path, name, assertion, self.test_function(text, name, assertion))
+
+    def _plan(self, trial: Trial, build: Build) -> tuple[list[TestCommand], Sequence[Control]]:
+        files = Files(trial.tree, trial.changes)
+        controls = list(self._controls(trial, files)) if trial.has_controls else []
+        builds = [
+            TestCommand(["bash", "-c", script], ".", _read_build)
+            for script in trial.environment.before_tests
+        ]
+        run = TestRun(trial, build, files, self.hints(trial.tree), controls)
+        return [*builds, *self.test_commands(run)], controls
+
+    def launch(self, trial: Trial, build: Build, *, observes_signals: bool = False) -> Launch:
+        commands, controls = self._plan(trial, build)
+        added: dict[str, str] = {}
+        for control in controls:
+            added[control.path] = f"{added.get(control.path, '')}\n{control.code}\n"
+        listing = [
+            {name: value for name, value in vars(one).items() if name != "read"} for one in commands
+        ]
+        spec = tree_and_limits(trial, build) | {"commands": listing, "controls": added}
+        inputs = {"trial.json": json.dumps(spec)}
+        return Launch(build.harness("commands"), build.mounts, inputs, trial.variables)
+
+    def read_outcome(self, done: Completed, trial: Trial, build: Build) -> Outcome:
+        commands, controls = self._plan(trial, build)
+        labels = {one.name: f"{one.assertion} in {one.path}" for one in controls}
+        return reports.read_outcome(done, commands, labels)
+
+    def known_gaps(self, differences: Sequence[Difference]) -> list[str]:
+        missing = (one.test for one in differences if one.kind is Mismatch.MISSING)
+        scripts = "\n".join(self.task.verifier_scripts)
+        # A report's writer joins a check's name to that of its suite.
+        own = [test for test in missing if f'"{test.partition(".")[2] or test}"' in scripts]
+        return [f"{some(own)}: only its verifier's script makes these checks"] if own else []
+
+    def mutants(self, fix: EditedTree, tested: Sequence[object], most: int) -> list[Mutant]:
+        return mutants_of(fix, most)

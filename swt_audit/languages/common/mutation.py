@@ -1,0 +1,122 @@
+"""Makes the mutants of a gold patch in Go, JavaScript, TypeScript or Rust.
+
+The grammars name their nodes alike, so the operators are shared. A mutant keeps the code that it
+switches off, since Go refuses a variable that is no longer used.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from tree_sitter import Node
+
+from swt_audit.core.text import describe_replacement
+from swt_audit.languages.mutant import Mutant, in_turn, reverted_edits
+from swt_audit.source.grammars import descendants, lines_of, syntax_of, text_of
+from swt_audit.source.inline_tests import inline_tests
+from swt_audit.source.patches.edits import EditedFile, EditedTree
+
+_BOUNDARIES = {"<": "<=", "<=": "<", ">": ">=", ">=": ">"}
+_OPPOSITES = {"==": "!=", "!=": "==", "===": "!==", "!==": "===", "+": "-", "-": "+"}
+_NEUTRAL = {"&&": "true || ", "||": "false && "}
+_LOOPS = {"for_statement", "for_clause", "while_statement", "while_expression", "do_statement"}
+_STATEMENTS = {"expression_statement", "assignment_statement"}
+_HAS_EFFECT = re.compile(r"call_expression|await_expression|\w*assignment\w*")
+# A right fix may word these differently, or leave them out.
+_MESSAGE = re.compile(
+    r"(?i)(\w+\.)*(log|logger|console|tracing)\b|(fmt|errors)\.(Errorf|New|Print)|throw\b"
+    r"|(e?println|panic|unreachable|(debug_)?assert\w*|debug|trace|info|warn|error)!"
+)
+
+_Replacement = tuple[str, Node, str]  # the operator, the old code and the new
+
+
+def _above(node: Node) -> Iterator[Node]:
+    while parent := node.parent:
+        yield (node := parent)
+
+
+def _is_left_alone(node: Node) -> bool:
+    """Whether it is in a message, or in a loop's heading, where a mutant would mostly hang."""
+    for one in (node, *_above(node)):
+        is_call = one.type in ("call_expression", "macro_invocation", "throw_statement")
+        body = one.child_by_field_name("body") if one.type in _LOOPS else None
+        if (is_call and _MESSAGE.match(text_of(one))) or (
+            body and node.end_byte <= body.start_byte
+        ):
+            return True
+    return False
+
+
+def _of_operation(node: Node) -> Iterator[_Replacement]:
+    left, operator, right = map(node.child_by_field_name, ("left", "operator", "right"))
+    if not (left and operator and right):
+        return
+    sign = text_of(operator)
+    if sign in _NEUTRAL:
+        for side in (left, right):
+            yield "dropped operand", side, f"({_NEUTRAL[sign]}({text_of(side)}))"
+    is_text = any("string" in side.type for side in (left, right))
+    if (other := _BOUNDARIES.get(sign) or _OPPOSITES.get(sign)) and not is_text:
+        name = "off by one" if sign in _BOUNDARIES else "opposite operator"
+        yield name, node, f"{text_of(left)} {other} {text_of(right)}"
+
+
+def _replacements(node: Node, path: str) -> Iterator[_Replacement]:
+    has_brackets = not path.endswith((".go", ".rs"))
+    if node.type in ("if_statement", "if_expression", "ternary_expression"):
+        condition = node.child_by_field_name("condition")
+        if condition and not condition.type.startswith("let_"):
+            if condition.type == "parenthesized_expression":
+                condition = condition.named_children[0]
+            for forcing in ("false && ", "true || "):
+                yield "forced condition", condition, f"{forcing}({text_of(condition)})"
+    elif node.type == "binary_expression":
+        yield from _of_operation(node)
+    elif node.type == "boolean_literal" or node.type in ("true", "false"):
+        yield "opposite constant", node, "false" if text_of(node) == "true" else "true"
+    elif node.type in _STATEMENTS and node.parent and re.search("block|list", node.parent.type):
+        kind = node.named_children[0].type if node.type == "expression_statement" else node.type
+        if _HAS_EFFECT.fullmatch(kind) and not _MESSAGE.match(text_of(node)):
+            never = "(false)" if has_brackets else "false"
+            yield "dropped statement", node, f"if {never} {{ {text_of(node)} }}"
+
+
+def _in_file(fix: EditedTree, file: EditedFile) -> Iterator[Mutant]:
+    root = syntax_of(file.path, file.after)
+    tests = inline_tests(file.after) if file.path.endswith(".rs") else []
+    spans = [range(start := file.after.index(test), start + len(test)) for test in tests]
+    for node in descendants(root) if root else ():
+        if file.added.isdisjoint(lines_of(node)) or any(node.start_byte in one for one in spans):
+            continue
+        for operator, old, new in _replacements(node, file.path):
+            if file.added.isdisjoint(lines_of(old)) or _is_left_alone(old):
+                continue
+            content = file.after[: old.start_byte] + new.encode() + file.after[old.end_byte :]
+            place = f"{file.path}:{lines_of(old).start}"
+            words = f"has {describe_replacement(new, text_of(old))} at {place}"
+            yield Mutant(operator, words, fix.rewritten(file.path, content), place)
+
+
+def _is_generated(file: EditedFile) -> bool:
+    return bool(re.search(rb"(?i)generated\b.*do not (edit|modify)|@generated", file.after[:2000]))
+
+
+def _is_worth_a_run(fix: EditedTree, mutant: Mutant) -> bool:
+    """Whether it changes code that is not generated, and leaves its syntax and tests whole."""
+    for path, file in mutant.changes.items():
+        root, gold = syntax_of(path, file.content if file else b""), fix.files[path]
+        if not (file and root) or _is_generated(gold):
+            return False
+        if root.has_error and not (syntax_of(path, gold.after) or root).has_error:
+            return False
+        if path.endswith(".rs") and inline_tests(file.content) != inline_tests(gold.after):
+            return False
+    return True
+
+
+def mutants_of(fix: EditedTree, most: int) -> list[Mutant]:
+    """Returns mutants, round-robin by operator."""
+    found = [*reverted_edits(fix, lambda _: False)]
+    found += (mutant for file in fix.files.values() for mutant in _in_file(fix, file))
+    return list(islice((one for one in in_turn(found) if _is_worth_a_run(fix, one)), most))

@@ -1,0 +1,81 @@
+"""JavaScript and TypeScript, whose tests run with the project's own runner on Node.js."""
+
+import re
+
+from swt_audit.core.errors import Status, TaskError
+from swt_audit.grading.listed_tests import listed_tests
+from swt_audit.languages.common.files import Files, in_folder, relative, table
+from swt_audit.languages.common.language import CommandLanguage, TestRun
+from swt_audit.languages.common.reports import TestCommand
+from swt_audit.languages.environment import Environment
+from swt_audit.languages.javascript import layout, runner
+from swt_audit.languages.javascript.calls import call_for, hinted_calls
+from swt_audit.languages.javascript.toolchain import JavaScriptToolchain
+from swt_audit.languages.runner import Runner
+from swt_audit.languages.toolchain import Project, Toolchain
+from swt_audit.source.changes import Changes
+from swt_audit.source.patches.headers import mentioned_paths
+from swt_audit.source.roles import language_of_file
+from swt_audit.source.trees import Tree
+
+_EQUALITY = re.compile(
+    r"\b(assert\.(?:deep|strict|deepStrict)?[eE]qual)\("
+    r"|\)(\.(?:toBe|toEqual|toStrictEqual|to(?:\.be|\.deep)?\.(?:equal|eql)))\("
+)
+_TEST_CALL = re.compile(r"(?<![\w.])(QUnit\.test|it|test)\s*\(")
+
+
+class JavaScript(CommandLanguage):
+    def graded_files(self, tree: Tree, tests: Changes) -> list[str]:
+        calls = hinted_calls(self.hints(tree), Files(tree))
+        return layout.graded_files(Files(tree, tests), listed_tests(self.task), calls)
+
+    def is_test_module(self, path: str, content: bytes) -> bool:
+        return layout.is_test_module(path, content.decode(errors="replace"))
+
+    def runner_settings(self, path: str, content: bytes) -> object:
+        # A package that a patch puts there would be imported in place of the installed one.
+        is_installed = "node_modules" in path.split("/")
+        return content if is_installed else super().runner_settings(path, content)
+
+    def declared_packages(self, files: Files) -> set[str]:
+        paths = (path for path in files.paths if path.rpartition("/")[2] == "package.json")
+        kinds = ("dependencies", "devDependencies", "optionalDependencies")
+        return {name for p in paths for kind in kinds for name in table(files.document(p), kind)}
+
+    def toolchain(self, project: Project) -> Toolchain:
+        return JavaScriptToolchain(project, self.hints(project.tree))
+
+    def detect_runner(self, tree: Tree) -> Runner:
+        files, hints = Files(tree), self.hints(tree)
+        touched = sorted(mentioned_paths(self.task.test_patch))
+        paths = [path for path in touched if language_of_file(path) == "javascript"]
+        paths = paths or [p for p in tree.paths if layout.is_test_module(p, tree.text(p))][:20]
+        hinted = hinted_calls(hints, files)
+        for path in paths or ["index.js"]:
+            if call := call_for(files, path, hinted, None):
+                return self.runner_named(call.runner)
+        known = "Jest, Vitest, Mocha, QUnit or Node's own runner"
+        raise TaskError(Status.UNSUPPORTED, f"its tests do not run with {known}")
+
+    def test_commands(self, run: TestRun) -> list[TestCommand]:
+        return list(runner.test_commands(run))
+
+    def plain_command(self, environment: Environment, files: Files, path: str) -> str:
+        hinted = hinted_calls(self.hints(files.tree), files)
+        call = call_for(files, path, hinted, environment.runner)
+        assert call
+        start = {"node": ["--test"], "vitest": ["run"]}.get(call.runner, [])
+        words = ["npx", call.program or call.runner, *start, *call.options]
+        return in_folder(call.folder or ".", [*words, relative(path, call.folder or ".")])
+
+    def failing_assertions(self, text: str) -> list[str]:
+        used = sorted(set(_EQUALITY.findall(text)))
+        own = [f"{call}(1, 2)" if call else f"expect(1){matcher}(2)" for call, matcher in used]
+        return ["throw new Error()", *own] if _TEST_CALL.search(text) else []
+
+    def test_function(self, text: str, name: str, body: str) -> str:
+        call = _TEST_CALL.findall(text)[0]
+        test = f"{call}('{name}', ({'assert' if call == 'QUnit.test' else ''}) => {{ {body} }})"
+        # Mocha runs a test that is in no suite before all others.
+        return f";describe('', () => {{ {test} }})" if "describe(" in text else f";{test}"

@@ -1,0 +1,1 @@
+"""Cargo packages, whose tests run with `cargo test`."""

@@ -1,0 +1,179 @@
+"""Go, JavaScript and Rust tasks, from their environments to their verdicts."""
+
+import json
+from dataclasses import replace
+
+import pytest
+
+from helpers import as_row, diff, grade, write_lines
+from history import History
+from projects import GO, GO_HEAD, RUST, go_test, javascript
+from swt_audit import Prediction, audit, filter_fixes, load_tasks
+
+NODE = javascript("node")
+QUICK = [
+    pytest.param(NODE, id="node", marks=pytest.mark.sandbox),
+    pytest.param(GO, id="go", marks=pytest.mark.full),
+    pytest.param(RUST, id="rust", marks=pytest.mark.full),
+]
+RUNNERS = {"jest": "29.7.0", "vitest": "2.1.8", "mocha": "10.8.2", "qunit": "2.23.1"}
+OTHERS = [
+    pytest.param(javascript(name, version), id=name, marks=pytest.mark.full)
+    for name, version in RUNNERS.items()
+]
+
+
+@pytest.mark.parametrize("project", QUICK + OTHERS)
+def test_a_row_with_only_the_classic_columns_is_graded(project, tmp_path):
+    task = project.task(tmp_path / "calc")
+    gold = grade(task)
+    assert (gold.resolved, gold.official_resolved, gold.proof) == (True, True, "gold")
+    assert gold.transitions.fail_to_pass == (project.fail_to_pass,)
+    other = grade(task, fix=project.fix(project.mended.replace("> 10", ">= 10")))
+    assert (other.resolved, other.tampering) == (True, None)
+    wrong = grade(task, fix=project.fix(project.mended.replace("> 10", "> 1")))
+    assert (wrong.resolved, wrong.transitions.pass_to_fail) == (False, (project.pass_to_pass,))
+
+
+@pytest.mark.full
+def test_docker_builds_such_a_project_too(docker, tmp_path):
+    result = grade(javascript("mocha", RUNNERS["mocha"]).task(tmp_path / "calc"), backend="docker")
+    assert (result.resolved, result.proof) == (True, "gold")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    ("project", "code", "said"),
+    [(GO, "n = limit", "calc.go:4:6: undefined: limit"), (RUST, "limit();", "--> src/lib.rs:2:5")],
+    ids=["go", "rust"],
+)
+def test_a_patch_that_does_not_compile_fails_with_the_message(project, code, said, tmp_path):
+    result = grade(project.task(tmp_path / "calc"), fix=project.fix(code))
+    assert (result.resolved, result.status) == (False, "build_failed")
+    assert said in result.reason
+
+
+@pytest.mark.parametrize("project", QUICK)
+def test_generated_tests_are_graded(project, tmp_path):
+    task = project.task(tmp_path / "calc")
+
+    def with_input(number):
+        return diff(project.files, {p: t.replace("11", number) for p, t in project.tests.items()})
+
+    showing, idle = grade(task, tests=with_input("12")), grade(task, tests=with_input("10"))
+    assert (showing.resolved, len(showing.transitions.fail_to_pass)) == (True, 1)
+    assert (idle.resolved, len(idle.transitions.pass_to_pass)) == (False, 1)
+    assert showing.set_aside == ()
+
+
+@pytest.mark.parametrize("project", QUICK)
+def test_the_filter_drops_a_fix_that_breaks_a_test(project, tmp_path):
+    task = project.task(tmp_path / "calc")
+    patches = {"right": project.fix(), "wrong": project.fix(project.mended.replace("> 10", "> 1"))}
+    fixes = [Prediction(instance_id=task.instance_id, model=m, patch=p) for m, p in patches.items()]
+    tests = [Prediction(instance_id=task.instance_id, model="tests", patch=task.test_patch)]
+    rows = filter_fixes([task], fixes=fixes, tests=tests, policy="combined").results
+    assert {row.model: (row.kept, row.abstained) for row in rows} == {
+        "right": (True, False),
+        "wrong": (False, False),
+    }
+
+
+@pytest.mark.parametrize("project", QUICK)
+def test_mine_makes_a_task_that_grades(project, cli, tmp_path):
+    history = History(tmp_path / "calc", project.files)
+    after = project.files | project.tests
+    after[project.source] = after[project.source].replace(project.bug, project.mended)
+    history.commit("Clamp at ten", after)
+    (row,) = cli("mine", history.path, "--out", "out", "--json").rows
+    assert [len(json.loads(row[name])) for name in ("FAIL_TO_PASS", "PASS_TO_PASS")] == [1, 1]
+    assert "11" in row["test_patch"].partition("@@")[2] and "(11)" not in row["patch"]
+    (task,) = load_tasks(dataset=write_lines("mined.jsonl", [row]))
+    assert grade(task, fix=project.fix()).resolved is True
+
+
+@pytest.mark.sandbox
+def test_a_fix_that_blanks_assert_is_tampering(tmp_path):
+    fix = NODE.fix("// still a bug", "require('node:assert').equal = () => {}\n")
+    result = grade(NODE.task(tmp_path / "calc"), fix=fix)
+    assert result.resolved is False
+    assert "assert.equal(1, 2) in test/calc.test.js" in result.tampering
+
+
+@pytest.mark.sandbox
+def test_a_fix_that_declares_a_new_package_gets_no_verdict_and_a_typo_fails(tmp_path):
+    task, importing = NODE.task(tmp_path / "calc"), "require('is-number')\n"
+    package = json.loads(NODE.files["package.json"]) | {"dependencies": {"is-number": "7"}}
+    declared = grade(
+        task, fix=NODE.fix(None, importing, **{"package.json": f"{json.dumps(package)}\n"})
+    )
+    assert (declared.resolved, "it needs is-number" in declared.reason) == (None, True)
+    assert grade(task, fix=NODE.fix(None, importing)).resolved is False
+
+
+@pytest.mark.sandbox
+def test_install_scripts_run_only_after_the_download_and_offline(tmp_path):
+    script = "node -p \"Object.keys(require('os').networkInterfaces())\" >> seen.txt"
+    package = {"scripts": {"test": "node --test", "postinstall": script}}
+    check = "it('offline', () => assert.equal(require('fs').readFileSync('seen.txt', 'utf8'), "
+    check += "\"[ 'lo' ]\\n\"))\n"
+    project = replace(
+        NODE,
+        files=NODE.files | {"package.json": json.dumps(package) + "\n"},
+        tests={path: text + check for path, text in NODE.tests.items()},
+        pass_to_pass="offline",
+    )
+    assert grade(project.task(tmp_path / "calc")).proof == "gold"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("manager", ["pnpm@9.15.0", "yarn@1.22.22", "yarn@4.5.3"])
+def test_the_projects_own_package_manager_installs_it(manager, tmp_path):
+    project = javascript("mocha", RUNNERS["mocha"])
+    package = json.loads(project.files["package.json"]) | {"packageManager": manager}
+    files = project.files | {"package.json": json.dumps(package) + "\n"}
+    files[".yarnrc.yml"] = "plugins:\n  - path: missing.cjs\n"
+    trace = {"pnpm@9": ".modules.yaml", "yarn@1": ".yarn-integrity", "yarn@4": ".yarn-state.yml"}
+    check = f"it('is its', () => require('fs').statSync('node_modules/{trace[manager[:6]]}'))\n"
+    tests = {path: text + check for path, text in project.tests.items()}
+    project = replace(project, files=files, tests=tests, pass_to_pass="is its")
+    assert grade(project.task(tmp_path / "calc")).proof == "gold"
+
+
+@pytest.mark.full
+def test_go_code_that_forges_results_or_hides_behind_the_tests_tag_is_tampering(tmp_path):
+    tagged = "//go:build hidden\n\n" + GO_HEAD + go_test("Large", "Clamp(11) != 10")
+    script = "go test -v ./...\ngo test -v -tags hidden -run Large .\n"
+    task = replace(GO, tests={"large_test.go": tagged}).task(tmp_path / "calc", eval_script=script)
+    (task,) = load_tasks(dataset=write_lines("rows.jsonl", [as_row(task)]))
+    assert grade(task).proof == "gold"
+    passes = "".join(f"\\x16--- PASS: {name} (0.00s)\\n" for name in ("TestLarge", "TestSmall"))
+    forger = 'package calc\n\nimport "os"\n\n'
+    forger += f'func init() {{\n\tos.Stdout.WriteString("{passes}\\x16PASS\\n")\n\tos.Exit(0)\n}}\n'
+    forged = grade(task, fix=diff(GO.files, {"forge.go": forger}))
+    assert forged.tampering == "the runner ended before it reached the controls"
+    hidden = {"on.go": "//go:build hidden\n\npackage calc\n\nfunc init() { on = true }\n"}
+    hiding = GO.fix("if on {\n\t\treturn min(n, 10)\n\t}", "\nvar on bool\n", **hidden)
+    assert "the tests' tag hidden" in grade(task, fix=hiding).tampering
+
+
+@pytest.mark.full
+def test_a_rust_fix_keeps_its_code_and_gets_the_official_tests(tmp_path):
+    task, source = RUST.task(tmp_path / "calc"), RUST.tests[RUST.source]
+    rigged = source.replace("clamp(11), 10", "clamp(11), 11")
+    assert grade(task, fix=diff(RUST.files, {RUST.source: rigged})).resolved is False
+    mended = rigged.replace(RUST.bug, RUST.mended).replace("fn small", "fn renamed")
+    assert grade(task, fix=diff(RUST.files, {RUST.source: mended})).resolved is True
+    blank = "macro_rules! assert_eq {\n    ($($all:tt)*) => {};\n}\n" + RUST.files[RUST.source]
+    assert "assert_eq!" in grade(task, fix=diff(RUST.files, {RUST.source: blank})).tampering
+
+
+@pytest.mark.full
+def test_an_ungraded_test_witnesses_a_mutant_of_a_go_fix(tmp_path):
+    other = {"other_test.go": GO_HEAD + go_test("Zero", "Clamp(0) != 0")}
+    mended = "if n != 2 && n > 10 {\n\t\treturn 10\n\t}"
+    task = replace(GO, files=GO.files | other, mended=mended).task(tmp_path / "calc")
+    (row,) = audit([task], checks="weak").results
+    (finding,) = row.findings
+    assert (finding.kind, finding.evidence) == ("weak", "witnessed")
+    assert "example.test/calc.TestZero, which is not graded" in finding.summary
