@@ -2,17 +2,24 @@
 
 import contextlib
 import re
-import tomllib
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 from typing import Any
 
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from swt_audit.core.requirements import name_of, valid
+from swt_audit.languages.python.inference import hatch, poetry
 from swt_audit.languages.python.inference import requirement_files as files
 from swt_audit.languages.python.inference.setup_script import setup_arguments
+from swt_audit.languages.python.inference.toml_files import (
+    Table,
+    path_in,
+    read_pyproject,
+    strings,
+    table,
+    tables,
+)
 from swt_audit.source.trees import Tree
 
 _FOR_TESTS = re.compile(r"(?:^|[^a-z])test(?:s|ing)?(?:$|[^a-z])")
@@ -54,7 +61,7 @@ class Metadata:
         self.build += valid(declared.get("setup_requires"))
         self.runtime += valid(declared.get("install_requires"))
         self.tests += valid(declared.get("tests_require"))
-        for extra, lines in _table(declared, "extras_require").items():
+        for extra, lines in table(declared, "extras_require").items():
             if extra.startswith(":"):
                 self.runtime += valid([f"{line}; {extra[1:]}" for line in valid(lines)])
             else:
@@ -64,7 +71,10 @@ class Metadata:
         """Returns the extras' requirements, following those that name the project's own extras."""
         found, pending = [], list(names)
         for name in pending:
-            for line in self.extras.get(name, ()):
+            alike = (
+                one for one in self.extras if canonicalize_name(one) == canonicalize_name(name)
+            )
+            for line in (line for extra in alike for line in self.extras[extra]):
                 if name_of(line) != self.name:
                     found.append(line)
                 elif inner := re.search(r"\[(.*?)\]", line):
@@ -72,81 +82,47 @@ class Metadata:
         return found
 
 
-def _table(document: Any, *keys: str) -> dict[str, Any]:
-    for key in keys:
-        document = document.get(key) if isinstance(document, dict) else None
-    return document if isinstance(document, dict) else {}
-
-
-def _poetry_range(wanted: object) -> str:
-    """Converts Poetry's `^1.2`, `~1.2` and `1.2` to a standard specifier, or "" if it has none."""
-    text = str(wanted or "").strip()
-    short = re.fullmatch(r"([~^]?)\s*(\d{1,20}(?:\.\d{1,20})*)", text)
-    if not short:
-        return text if text.startswith(("<", ">", "=", "!", "~=")) and "|" not in text else ""
-    sign, version = short.groups()
-    parts = [int(part) for part in version.split(".")]
-    if not sign:
-        return f"=={version}"
-    fixed = min(1 if sign == "~" or parts[0] == 0 else 0, len(parts) - 1)
-    return f">={version},<{'.'.join(map(str, [*parts[:fixed], parts[fixed] + 1]))}"
-
-
-def _from_poetry(table: dict[str, Any]) -> list[str]:
-    lines = []
-    for name, wanted in table.items():
-        details = wanted if isinstance(wanted, dict) else {"version": wanted}
-        if name != "python" and not details.get("optional"):
-            lines += valid([name + _poetry_range(details.get("version"))]) or valid([name])
-    return lines
-
-
-def _dependency_groups(table: dict[str, Any]) -> dict[str, list[str]]:
-    """Returns each PEP 735 group's requirements, with those of the groups that it includes.
+def dependency_groups(document: Table) -> dict[str, list[str]]:
+    """Returns the lines of each group of PEP 735, Poetry, PDM or uv, with the groups it includes.
 
     `packaging.dependency_groups` gives nothing for a group that reaches a cycle or one bad entry.
     """
-    groups = {name: items for name, items in table.items() if isinstance(items, list)}
-    expanded: dict[str, list[str]] = {}
+    tool = table(document, "tool")
+    groups: dict[str, list[object]] = {}
+    for declared in (
+        table(document, "dependency-groups"),
+        poetry.groups(table(tool, "poetry")),
+        table(tool, "pdm", "dev-dependencies"),
+        {"dev": table(tool, "uv").get("dev-dependencies")},
+    ):
+        for name, items in declared.items():
+            if isinstance(items, list):
+                groups.setdefault(canonicalize_name(name), []).extend(items)
+    expanded = {}
     for name in groups:
         included = [name]
         for group in included:
-            others = (item.get("include-group") for item in groups[group] if isinstance(item, dict))
-            new = (str(other) for other in others if str(other) in groups)
-            included += [other for other in dict.fromkeys(new) if other not in included]
-        expanded[name] = [line for group in included for line in valid(groups[group])]
+            others = strings([item.get("include-group") for item in tables(groups[group])])
+            new = dict.fromkeys(map(canonicalize_name, others))
+            included += [other for other in new if other in groups and other not in included]
+        expanded[name] = [line for group in included for line in strings(groups[group])]
     return expanded
 
 
-def _from_pyproject(text: str) -> list[dict[str, Any]]:
-    try:
-        document = tomllib.loads(text)
-    except (ValueError, RecursionError):
-        return []
-    project, poetry = _table(document, "project"), _table(document, "tool", "poetry")
-    flit = _table(document, "tool", "flit", "metadata")
-    groups = {
-        name: _from_poetry(_table(group, "dependencies"))
-        for name, group in _table(poetry, "group").items()
-    }
-    groups.setdefault("dev", []).extend(_from_poetry(_table(poetry, "dev-dependencies")))
+def _from_pyproject(document: Table) -> list[dict[str, Any]]:
+    project, flit = table(document, "project"), table(document, "tool", "flit", "metadata")
     return [
         {
             "name": project.get("name"),
             "python_requires": project.get("requires-python"),
             "classifiers": project.get("classifiers"),
-            "setup_requires": _table(document, "build-system").get("requires"),
+            "setup_requires": table(document, "build-system").get("requires"),
             "install_requires": project.get("dependencies"),
-            "extras_require": _table(project, "optional-dependencies"),
+            "extras_require": table(project, "optional-dependencies"),
         },
-        {"extras_require": _dependency_groups(_table(document, "dependency-groups"))},
-        {
-            "name": poetry.get("name"),
-            "python_requires": _poetry_range(_table(poetry, "dependencies").get("python")),
-            "classifiers": poetry.get("classifiers"),
-            "install_requires": _from_poetry(_table(poetry, "dependencies")),
-            "extras_require": groups,
-        },
+        poetry.declarations(table(document, "tool", "poetry")),
+        {"extras_require": dependency_groups(document)},
+        {"setup_requires": hatch.build_requirements(document)},
         {"install_requires": flit.get("requires"), "extras_require": flit.get("requires-extra")},
     ]
 
@@ -169,12 +145,30 @@ def _lists_test_requirements(path: str) -> bool:
     return _is_for_tests("/".join([*nearest, name]))
 
 
+def _has_pytest(lines: list[str]) -> bool:
+    return any(name_of(line).startswith("pytest") for line in lines)
+
+
+def _from_hatch(environments: dict[str, hatch.HatchEnvironment], metadata: Metadata) -> list[str]:
+    """Returns the requirements of the environments named for tests, or of a default that tests."""
+
+    def requirements(environment: hatch.HatchEnvironment) -> list[str]:
+        return valid(environment.dependencies) + metadata.with_extras(environment.groups)
+
+    chosen = [one for name, one in environments.items() if _is_for_tests(name)]
+    default = environments.get("default")
+    if not chosen and default and (default.runs_pytest or _has_pytest(requirements(default))):
+        chosen = [default]
+    return [line for one in chosen for line in requirements(one)]
+
+
 def read_metadata(tree: Tree, folder: str = ".") -> Metadata:
     def text(name: str) -> str:
-        return tree.text(PurePosixPath(folder, name).as_posix())
+        return tree.text(path_in(folder, name))
 
     metadata = Metadata(folder=folder, variables=files.variables_from_tox(tree))
-    for declared in _from_pyproject(text("pyproject.toml")):
+    pyproject = read_pyproject(tree, folder)
+    for declared in _from_pyproject(pyproject):
         metadata.add(declared)
     metadata.add(_from_setup_cfg(text("setup.cfg")))
     metadata.add(setup_arguments(text("setup.py")))
@@ -190,9 +184,14 @@ def read_metadata(tree: Tree, folder: str = ".") -> Metadata:
     tests = metadata.tests + from_tox
     tests += metadata.with_extras([*tox_extras, *filter(_is_for_tests, metadata.extras)])
     tests += [line for path in filter(_lists_test_requirements, listed) for line in listed[path]]
+    tests += _from_hatch(hatch.read_environments(tree, folder, pyproject), metadata)
     if not tests:
-        tests += metadata.with_extras(["dev"])
+        uv_defaults = strings(table(pyproject, "tool", "uv").get("default-groups"))
+        tests += metadata.with_extras(["dev", *uv_defaults])
         tests += [line for path, lines in listed.items() if "dev" in path for line in lines]
+    if not tests:
+        groups = map(valid, dependency_groups(pyproject).values())
+        tests += next((lines for lines in groups if _has_pytest(lines)), list[str]())
     if not (tests and metadata.runtime):  # either may be kept in this file
         tests += listed.get("requirements.txt", [])
     metadata.tests = [
