@@ -1,25 +1,30 @@
 """Python's `Toolchain`: guesses a project's environment, pins it, and repairs it from errors."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from pathlib import PurePosixPath
 
 from swt_audit.benchmarks.recipe import Recipe
-from swt_audit.core.errors import TaskError, Unreachable
+from swt_audit.core.errors import Status, TaskError, Unreachable
 from swt_audit.core.lazy import lazy
 from swt_audit.core.requirements import name_of
 from swt_audit.grading.failure_causes import distribution, missing_modules
 from swt_audit.grading.listed_tests import Difference, Mismatch, unexplained
 from swt_audit.languages.environment import DEFAULT_WORKDIR, Environment, can_hold_tree
-from swt_audit.languages.python.inference import from_recipe, guess
+from swt_audit.languages.python.inference import from_recipe, from_workspace, guess
+from swt_audit.languages.python.inference.lock_files import (
+    LockFile,
+    find_lock_file,
+    first_lock_file,
+)
 from swt_audit.languages.python.inference.metadata import Metadata, read_metadata
 from swt_audit.languages.python.inference.remedies import Remedies, own_modules
+from swt_audit.languages.python.inference.workspace import Workspace, is_package, project_folder
 from swt_audit.languages.python.install.interpreter import pin_conda_packages
 from swt_audit.languages.python.install.project import (
     changes_packaging,
     declared_requirements,
-    is_project,
 )
 from swt_audit.languages.python.install.resolution import PackageResolver
 from swt_audit.languages.python.runners import RUNNERS
@@ -27,31 +32,33 @@ from swt_audit.languages.python.runners.project_files import uses_pytest_django
 from swt_audit.languages.python.runners.selection import runner_named
 from swt_audit.languages.toolchain import Project
 from swt_audit.sandboxes import conda
+from swt_audit.source.patches.headers import mentioned_paths
 from swt_audit.source.roles import has_test_name
+from swt_audit.source.snapshots import changed
 
 _MOST_ALTERNATIVES = 6
 _MOST_COMPILED_ALTERNATIVES = 3  # where each attempt compiles the project anew
 _RECENT_DAYS = 550
 
-
-def _project_folder(project: Project) -> str:
-    """Returns the root if it holds a project, and else the project that is being fixed."""
-    around_fix = (folder for path in project.fixed_paths for folder in PurePosixPath(path).parents)
-    folders = (folder.as_posix() for folder in (PurePosixPath(), *around_fix))
-    return next((folder for folder in folders if is_project(project.tree, folder)), ".")
+_log = logging.getLogger(__name__)
 
 
 class PythonToolchain:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._recipe = Recipe.of(project.task.install_config)
-        self.folder = _project_folder(project)
+        self.folder = project_folder(project.tree, project.fixed_paths)
+        self._workspace = Workspace(project.tree, self.folder)
 
     @lazy
     def _metadata(self) -> Metadata:
         """Read only if needed: a whole lock needs none of it."""
         project = self._project
         found = read_metadata(project.tree, self.folder)
+        for name in self._workspace.holding(self._changed_paths):
+            found.requires_python &= self._workspace.named(name).requires_python
+        more = from_workspace.requirements_for_tests(self._workspace, self._changed_paths)
+        found.tests += [line for line in dict.fromkeys(more) if line not in found.tests]
         declared = {found.name, *map(name_of, found.runtime + found.tests)}
         is_pytest = project.runner.name == "pytest"
         if is_pytest and "pytest-django" not in declared and uses_pytest_django(project.tree):
@@ -59,9 +66,31 @@ class PythonToolchain:
         return found
 
     @lazy
-    def _remedies(self) -> Remedies:
+    def _changed_paths(self) -> list[str]:
+        """The Python files of the fix and of its tests."""
         project = self._project
-        return Remedies(project.tree, self._metadata, build_network=project.build_network)
+        top_level = {path.partition("/")[0] for path in project.tree.paths}
+        paths = (*project.fixed_paths, *sorted(mentioned_paths(project.task.test_patch)))
+        return [one for one in paths if one.endswith(".py") and one.partition("/")[0] in top_level]
+
+    @lazy
+    def _own_names(self) -> set[str]:
+        """The packages that must not come from an index, where a release may hold the fix."""
+        project, names = self._project, {self._metadata.name, *self._workspace.folders}
+        if any(path.endswith("pyproject.toml") for path in project.fix):  # it may add a member
+            names |= Workspace(changed(project.tree, project.fix), self.folder).folders.keys()
+        return names
+
+    @lazy
+    def _lock_file(self) -> LockFile | None:
+        if self._recipe:
+            return first_lock_file(self._project.tree, self._recipe.lock_files)
+        return find_lock_file(self._project.tree, [self._workspace.root, self.folder])
+
+    @lazy
+    def _remedies(self) -> Remedies:
+        tree, network = self._project.tree, self._project.build_network
+        return Remedies(tree, self._metadata, self._workspace, build_network=network)
 
     def supply(self, environment: Environment, messages: list[str]) -> Environment | None:
         return self._remedies.supply(environment, messages)
@@ -75,7 +104,7 @@ class PythonToolchain:
         folder = self._project.task.workdir or (self._recipe and self._recipe.workdir) or ""
         return folder.rstrip("/") if can_hold_tree(folder.rstrip("/")) else DEFAULT_WORKDIR
 
-    def resolve(self, environment: Environment) -> Environment:
+    def resolve(self, environment: Environment, lock_file: LockFile | None = None) -> Environment:
         project = self._project
         if environment.workdir == DEFAULT_WORKDIR:
             environment = environment.but(workdir=self._workdir)
@@ -86,33 +115,86 @@ class PythonToolchain:
         runner = runner_named(name) if name in RUNNERS else project.runner
         needed = guess.declared(self._metadata, runner)
         requirements = tuple(dict.fromkeys([*needed, *environment.requirements]))
-        packages = PackageResolver(project.built_tree, project.cache, project.backend)
-        return packages.resolve(environment.but(requirements=requirements), self._metadata.name)
+        environment = from_workspace.with_projects(
+            environment.but(requirements=requirements), self._workspace, self._metadata.name
+        )
+        resolver = PackageResolver(project.built_tree, project.cache, project.backend)
+        if lock_file is None:
+            return resolver.resolve(environment, *self._own_names)
+        wanted = environment.requirements + environment.optional
+        pins = lock_file.pins(environment.minor, project.backend.platform, wanted).values()
+        resolved = resolver.resolve(environment, *self._own_names, constraints=pins)
+        # As requirements, these versions outlast a remedy that resolves the packages again.
+        return guess.with_pins(resolved, [pin for pin in resolved.packages if pin in pins])
+
+    def _at_locked_versions(self, environment: Environment) -> Iterator[Environment]:
+        """Yields the environment at the lock file's versions, if there is one and they install."""
+        if self._lock_file is None:
+            return
+        try:
+            resolved = self.resolve(environment, self._lock_file)
+        except TaskError as error:
+            if isinstance(error, Unreachable) or error.status is not Status.ENVIRONMENT_FAILED:
+                raise
+            _log.info("%s is not used: %s", self._lock_file.path, error)
+        else:
+            yield resolved
+
+    def _without_locked_versions(self, environment: Environment) -> Environment:
+        """Removes the lock file's pins, with which another date would change nothing."""
+        lock_file = self._lock_file
+        if lock_file is None or self._recipe:  # a recipe's own guesses keep some of them
+            return environment
+
+        def others(lines: Sequence[str]) -> tuple[str, ...]:
+            return tuple(
+                one for one in lines if one in self._metadata.tests or not lock_file.has(one)
+            )
+
+        return environment.but(
+            requirements=others(environment.requirements), optional=others(environment.optional)
+        )
 
     def _first_guess(self) -> Environment:
-        first = guess.first_guess(self._metadata, self._project.tree.date, self._project.runner)
-        return first.but(workdir=self._workdir)
+        tree = self._project.tree
+        first = guess.first_guess(self._metadata, tree.date, self._project.runner)
+        return first.but(workdir=self._workdir, install=is_package(tree, self.folder))
 
     def guesses(self, neighbours: Sequence[Environment]) -> Iterator[Environment]:
-        task, tree = self._project.task, self._project.tree
+        task, tree, metadata = self._project.task, self._project.tree, self._metadata
         first = self._first_guess().but(command=task.test_command)
         if self._recipe:
-            yield from from_recipe.guesses(first, self._recipe, task, self._metadata, tree)
-            yield first
+            platform = self._project.backend.platform
+            given = list(from_recipe.guesses(first, self._recipe, task, metadata, tree, platform))
+            yield from self._at_locked_versions(given[0])
+            yield from (*given, first)
             return
         if task.install_config:
-            yield guess.from_install_config(first, task.install_config, self._metadata, tree)
+            yield guess.from_install_config(first, task.install_config, metadata, tree)
+        near = [one for one in neighbours if one.folder == self.folder]
         # The fullest first: it holds what the others were found to lack.
-        near = sorted(neighbours, key=lambda one: -len(one.optional + one.conda))
-        for other in near:
+        near.sort(key=lambda one: -len(one.optional + one.conda))
+        if near:
+            first = self._remedies.learned_from(near[0], first)
+        if lock_file := self._lock_file:
+            allowed = guess.with_python_of_lock_file(first, lock_file, metadata, tree.date)
+            yield from self._at_locked_versions(allowed)
+        elif not self._workspace.folders:  # another commit may have had a member from an index
+            yield from islice(self._from_neighbours(near, first), 1)
+        yield first
+
+    def _from_neighbours(
+        self, neighbours: Sequence[Environment], first: Environment
+    ) -> Iterator[Environment]:
+        """Yields those environments of nearby commits that suit this one."""
+        tree = self._project.tree
+        for other in neighbours:
             is_recent = other.as_of and (tree.date - other.as_of).days <= _RECENT_DAYS
             fits = guess.satisfies(other, self._metadata, self._project.runner)
             if is_recent and fits and not other.build_files.keys() & tree.entries.keys():
                 own = {"command": first.command, "workdir": first.workdir}
                 # This commit gets the network only if its own build is seen to need it.
                 yield other.but(seed=0, runner_options=(), build_network=False, **own)
-                break
-        yield self._remedies.learned_from(near[0], first) if near else first
 
     def after_run(
         self, environment: Environment, messages: list[str], differences: Sequence[Difference]
@@ -128,13 +210,13 @@ class PythonToolchain:
         build = self._project.backend.build(self._project.built_tree, environment)
         unmet = guess.unmet(environment, declared_requirements(build, environment))
         asked = environment.optional + environment.requirements
-        new = [line for line in unmet if line not in asked]
+        new = [line for line in unmet if line not in asked and name_of(line) not in self._own_names]
         return environment.unresolved(optional=(*new, *environment.optional)) if new else None
 
     def alternatives(
         self, start: Environment, differences: Sequence[Difference] | None, *, tests_run: bool
     ) -> Iterator[Environment]:
-        others = self._remedies.fallbacks(start, builds=tests_run)
+        others = self._remedies.fallbacks(self._without_locked_versions(start), builds=tests_run)
         if tests_run and differences:
             others = chain(self._with_contemporary_python(start), others)
         if differences is not None and not unexplained(differences):
@@ -162,7 +244,7 @@ class PythonToolchain:
         modules = {module for message in messages for module in missing_modules(message)}
         if not modules:
             return []
-        installed = {metadata.name, *map(name_of, environment.packages)}
+        installed = {*self._own_names, *map(name_of, environment.packages)}
         mentioned = set(map(name_of, metadata.mentioned))
 
         def is_used(module: str) -> bool:

@@ -1,6 +1,5 @@
 """Guesses an environment from a recipe: what a task's Dockerfile and test scripts install."""
 
-import posixpath
 import re
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -11,12 +10,13 @@ from swt_audit.core.requirements import name_of, valid
 from swt_audit.grading.failure_causes import programs_named
 from swt_audit.languages.environment import Environment
 from swt_audit.languages.python.inference import guess
+from swt_audit.languages.python.inference.lock_files import first_lock_file
 from swt_audit.languages.python.inference.metadata import Metadata, read_metadata
 from swt_audit.languages.python.inference.requirement_files import (
     from_pip_file,
-    locked_versions,
     projects_in_pip_file,
 )
+from swt_audit.sandboxes import conda
 from swt_audit.source.trees import Tree
 
 _REORDERING = ("pytest-randomly", "pytest-random-order")
@@ -32,7 +32,9 @@ def _projects(recipe: Recipe, tree: Tree) -> dict[str, list[str]]:
     return projects
 
 
-def _requirements(recipe: Recipe, metadata: Metadata, tree: Tree) -> list[str]:
+def _requirements(
+    recipe: Recipe, metadata: Metadata, tree: Tree, minor: int, platform: str
+) -> list[str]:
     lines = valid(recipe.packages)
     lines += [line for path in recipe.requirement_files for line in from_pip_file(tree, path)]
     for folder, groups in _projects(recipe, tree).items():
@@ -42,8 +44,8 @@ def _requirements(recipe: Recipe, metadata: Metadata, tree: Tree) -> list[str]:
         lines += project.with_extras(groups)
         if project is not metadata:
             lines += project.runtime
-    for path in recipe.lock_files:
-        pins = locked_versions(tree, path)
+    for lock_file in filter(None, (first_lock_file(tree, [path]) for path in recipe.lock_files)):
+        pins = lock_file.pins(minor, platform, lines + metadata.runtime)
         lines += [pins[name] for name in map(name_of, lines + metadata.runtime) if name in pins]
     # Formatters and type checkers stay, since the code under test may call them.
     wanted = (line for line in lines if name_of(line) not in (metadata.name, *_REORDERING))
@@ -77,34 +79,29 @@ def _pytest_options(recipe: Recipe, task: Task) -> tuple[str, ...]:
     return tuple(word for option in joined for word in option)
 
 
-def _variables(recipe: Recipe, first: Environment, tree: Tree) -> dict[str, str]:
-    """Returns the recipe's variables, with a monorepo's other projects on the import path."""
-    variables = first.variables | recipe.variables
-    folders = variables.get("PYTHONPATH", "").split(":")
-    for project in _projects(recipe, tree):
-        if project != first.folder and not project.startswith(".."):
-            root = posixpath.normpath(posixpath.join(first.workdir, project))
-            folders += [root, f"{root}/src"]
-    path = ":".join(filter(None, folders))
-    return variables | ({"PYTHONPATH": path} if path else {})
-
-
 def guesses(
-    first: Environment, recipe: Recipe, task: Task, metadata: Metadata, tree: Tree
+    first: Environment,
+    recipe: Recipe,
+    task: Task,
+    metadata: Metadata,
+    tree: Tree,
+    platform: str | None = None,
 ) -> Iterator[Environment]:
     """Yields the recipe at the commit's date, then at today's, then with more test packages."""
     programs = {name for package in recipe.system_packages for name in programs_named(package)}
-    lines = _requirements(recipe, metadata, tree)
-    # Test ids and plugins depend on pytest's version, so a pin of it must not be loosened.
-    pinned = [line for line in lines if name_of(line) == "pytest" and re.search("==|<|~=", line)]
-    environment = guess.with_version(first, recipe.python).but(
-        requirements=(*first.requirements, *pinned[:1]),
-        optional=tuple(lines or first.optional),
+    environment = guess.with_version(first, recipe.python)
+    platform = platform or conda.host_platform()
+    if lines := _requirements(recipe, metadata, tree, environment.minor, platform):
+        environment = guess.with_pins(environment.but(optional=()), lines)
+    environment = environment.but(
         conda=tuple(sorted(programs)),
-        variables=_variables(recipe, first, tree),
+        variables=first.variables | recipe.variables,
         runner_options=_pytest_options(recipe, task) if first.runner == "pytest" else (),
         reinstall=recipe.reinstalls,
     )
+    others = (one for one in _projects(recipe, tree) if one != first.folder and one[:2] != "..")
+    roots = (root for folder in others for root in (folder, f"{folder}/src"))
+    environment = guess.with_import_path(environment, roots)
     yield environment
     today = date.today()
     lately = environment.but(as_of=today)

@@ -1,7 +1,8 @@
 """Makes the first guess at an environment, from a project's metadata and its commit's date."""
 
+import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any
 
@@ -9,6 +10,7 @@ from packaging.requirements import Requirement
 
 from swt_audit.core.requirements import name_of, valid
 from swt_audit.languages.environment import Environment
+from swt_audit.languages.python.inference.lock_files import LockFile
 from swt_audit.languages.python.inference.metadata import Metadata
 from swt_audit.languages.python.inference.requirement_files import from_pip_file
 from swt_audit.languages.runner import Runner
@@ -41,8 +43,7 @@ def allowed_minors(metadata: Metadata) -> list[int]:
     return allowed or list(_RELEASED)
 
 
-def _python_minor(metadata: Metadata, day: date) -> int:
-    allowed = allowed_minors(metadata)
+def _python_minor(metadata: Metadata, day: date, allowed: list[int]) -> int:
     newest = max(metadata.classified_minors, default=allowed[-1])
     return max((n for n in allowed if n <= newest and usable_from(n) <= day), default=allowed[0])
 
@@ -59,11 +60,41 @@ def with_version(environment: Environment, python: object) -> Environment:
     return with_python(environment, minor) if minor in _RELEASED else environment
 
 
+def with_python_of_lock_file(
+    environment: Environment, lock_file: LockFile, metadata: Metadata, day: date
+) -> Environment:
+    """Returns the environment with a Python that both the project and its lock file allow."""
+    allowed = list(filter(lock_file.allows, allowed_minors(metadata)))
+    if not allowed or environment.minor in allowed:
+        return environment
+    return with_python(environment, _python_minor(metadata, day, allowed))
+
+
+def with_import_path(environment: Environment, folders: Iterable[str]) -> Environment:
+    """Returns the environment with these folders of the tree at the end of its PYTHONPATH."""
+    paths = environment.variables.get("PYTHONPATH", "").split(":")
+    paths += (posixpath.normpath(posixpath.join(environment.workdir, one)) for one in folders)
+    path = ":".join(filter(None, dict.fromkeys(paths)))
+    return environment.but(variables=environment.variables | ({"PYTHONPATH": path} if path else {}))
+
+
+def with_pins(environment: Environment, lines: Sequence[str]) -> Environment:
+    """Adds requirements that may be loosened, except for one that limits pytest's version."""
+    optional = tuple(dict.fromkeys([*environment.optional, *lines]))
+    # Test ids and plugins depend on pytest's version.
+    pytest = [line for line in lines if name_of(line) == "pytest" and re.search("==|<|~=", line)]
+    requirements = tuple(dict.fromkeys([*environment.requirements, *pytest[:1]]))
+    return environment.but(requirements=requirements, optional=optional)
+
+
+def build_tools(metadata: Metadata) -> list[str]:
+    # The build shares the tests' packages, so it needs no oldest-possible NumPy of its own.
+    return ["numpy" if name_of(line).endswith("numpy") else line for line in metadata.build]
+
+
 def declared(metadata: Metadata, runner: Runner) -> tuple[str, ...]:
     """Returns the requirements that any environment for this project must meet."""
-    # The build shares the tests' packages, so it needs no oldest-possible NumPy of its own.
-    build = ("numpy" if name_of(line).endswith("numpy") else line for line in metadata.build)
-    lines = [*INSTALLERS, *build, *metadata.runtime, *runner.packages]
+    lines = [*INSTALLERS, *build_tools(metadata), *metadata.runtime, *runner.packages]
     return tuple(line for line in dict.fromkeys(lines) if name_of(line) != metadata.name)
 
 
@@ -77,7 +108,7 @@ def first_guess(metadata: Metadata, day: date, runner: Runner) -> Environment:
         folder=metadata.folder,
         variables=metadata.variables,
     )
-    return with_python(guess, _python_minor(metadata, day))
+    return with_python(guess, _python_minor(metadata, day, allowed_minors(metadata)))
 
 
 def from_install_config(

@@ -6,14 +6,26 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 
 from swt_audit.core.requirements import name_of
-from swt_audit.grading.failure_causes import python_minors_named, read_needs, tries_to_download
+from swt_audit.grading.failure_causes import (
+    distribution,
+    python_minors_named,
+    read_needs,
+    tries_to_download,
+)
 from swt_audit.languages.environment import Environment
-from swt_audit.languages.python.inference.guess import allowed_minors, usable_from, with_python
+from swt_audit.languages.python.inference.guess import (
+    allowed_minors,
+    usable_from,
+    with_import_path,
+    with_python,
+)
 from swt_audit.languages.python.inference.metadata import Metadata
+from swt_audit.languages.python.inference.workspace import Workspace
 from swt_audit.source.trees import Tree
 
 _YEAR = timedelta(days=365)
 _SYSTEM_SWITCH = re.compile(r"^#\s*((?:use_)?system_(\w+))\s*=\s*False\s*$", re.MULTILINE)
+_NO_MODULE = re.compile(r"No module named '([\w.]+)'")
 _DJANGO_SETTINGS = "DJANGO_SETTINGS_MODULE"
 _DEFAULT_SETTINGS = re.compile(rf"""{_DJANGO_SETTINGS}['"],\s*['"]([\w.]+)""")
 
@@ -30,11 +42,19 @@ def own_modules(tree: Tree, mentioned: set[str]) -> set[str]:
 class Remedies:
     """Proposes changed environments for one project. None means that a remedy does not apply."""
 
-    def __init__(self, tree: Tree, metadata: Metadata, *, build_network: bool = False) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        metadata: Metadata,
+        workspace: Workspace | None = None,
+        *,
+        build_network: bool = False,
+    ) -> None:
         """`build_network` is the user's consent to builds that reach the network."""
         self._build_network = build_network
         self._tree = tree
         self._metadata = metadata
+        self._workspace = workspace or Workspace(tree, metadata.folder)
 
     def supply(self, environment: Environment, messages: list[str]) -> Environment | None:
         """Adds the packages, programs, Python or settings that the messages say are missing."""
@@ -42,9 +62,10 @@ class Remedies:
         needs = read_needs(messages, mentioned, own_modules(self._tree, mentioned))
         known = {name_of(line) for line in environment.packages} | {self._metadata.name}
         supplied = environment
+        wanted = self._from_workspace(needs.packages, messages)
         packages = [
             line
-            for line in sorted(needs.packages - set(environment.optional))
+            for line in sorted(wanted - set(environment.optional))
             if name_of(line) not in known or line != name_of(line)
         ]
         if packages:
@@ -57,6 +78,15 @@ class Remedies:
         if any(_DJANGO_SETTINGS in message for message in messages):
             supplied = self._with_django_settings(supplied)
         return None if supplied == environment else supplied
+
+    def _from_workspace(self, packages: frozenset[str], messages: list[str]) -> set[str]:
+        """Puts the workspace's projects in place of the packages named after their modules."""
+        wanted = set(packages)
+        for module in {module for message in messages for module in _NO_MODULE.findall(message)}:
+            if self._workspace.providing(module.partition(".")[0]):
+                wanted.discard(distribution(module))
+                wanted.update(self._workspace.providing(module))
+        return wanted
 
     def older_python(self, environment: Environment, skip_reasons: list[str]) -> Environment | None:
         """Picks an older Python if listed tests skip on this one and ask for no later one."""
@@ -73,10 +103,8 @@ class Remedies:
         for script in sorted(scripts, key=lambda path: ("test" not in path, len(path))):
             named = _DEFAULT_SETTINGS.search(self._tree.text(script))
             if named and _DJANGO_SETTINGS not in variables:
-                folder = posixpath.dirname(posixpath.join(environment.workdir, script))
-                path = ":".join(filter(None, [variables.get("PYTHONPATH"), folder]))
-                more = {_DJANGO_SETTINGS: named[1], "PYTHONPATH": path}
-                return environment.but(variables=variables | more)
+                configured = environment.but(variables=variables | {_DJANGO_SETTINGS: named[1]})
+                return with_import_path(configured, [posixpath.dirname(script)])
         return environment
 
     def for_build(self, environment: Environment, log: str) -> Environment | None:

@@ -1,10 +1,8 @@
-"""Reads requirements from pip's requirement files, lock files, tox.ini and conda's files."""
+"""Reads requirements from pip's requirement files, tox.ini and conda's files."""
 
 import configparser
 import posixpath
 import re
-import tomllib
-from collections import Counter
 from collections.abc import Iterable
 
 import yaml
@@ -50,19 +48,8 @@ def projects_in_pip_file(tree: Tree, path: str) -> list[tuple[str, list[str]]]:
     return [(posixpath.normpath(at), re.findall(r"[\w.-]+", extras)) for at, extras in found]
 
 
-def locked_versions(tree: Tree, path: str) -> dict[str, str]:
-    """Returns the pins of a uv, Poetry or PDM lock file by name, if a package has only one."""
-    try:
-        packages = tomllib.loads(tree.text(path)).get("package", [])
-        pins = valid([f"{one['name']}=={one['version']}" for one in packages if "version" in one])
-    except (ValueError, TypeError, KeyError, RecursionError):
-        return {}
-    uses = Counter(map(name_of, pins))
-    return {name_of(pin): pin for pin in pins if uses[name_of(pin)] == 1}
-
-
 def from_tox(tree: Tree) -> tuple[list[str], list[str]]:
-    """Returns the requirements and the extras of tox's default environment."""
+    """Returns the requirements, and the extras and groups, of tox's default environment."""
     section = read_ini(tree.text("tox.ini")).get("testenv", {})
 
     def unconditional(key: str) -> list[str]:
@@ -75,7 +62,8 @@ def from_tox(tree: Tree) -> tuple[list[str], list[str]]:
                 lines.append(factors.group(2))
         return lines
 
-    extras = [name for line in unconditional("extras") for name in re.findall(r"[\w.-]+", line)]
+    groups = unconditional("extras") + unconditional("dependency_groups")
+    extras = [name for line in groups for name in re.findall(r"[\w.-]+", line)]
     return _expand(tree, unconditional("deps"), "", set()), extras
 
 

@@ -88,6 +88,7 @@ def trial_variables(
 
 def build_variables(layout: Layout, tree: Tree, environment: Environment) -> dict[str, str]:
     variables = version_variables(tree) | {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_RETRIES": "0"}
+    variables["SWT_AUDIT_PREFIX"] = str(layout.at("project"))  # where `setup` may install
     if should_install(tree, environment):
         variables["SWT_AUDIT_PROJECT"] = str(layout.tree / environment.folder)
     if environment.reinstall and not tree.is_compiled:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from swt_audit.core.cache import Cache
@@ -18,6 +19,7 @@ _MOST_ADJUSTMENTS = 25
 _NEEDS_LATER = re.compile(
     r"`([\w.-]+)` (?:was filtered by `exclude-newer`|\(v[^)]+\) could not be parsed)"
 )
+_NAME = re.compile(r"[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?")
 
 
 @dataclass
@@ -27,6 +29,7 @@ class _Request:
     required: list[str]
     optional: list[str]
     excluded: set[str]
+    constraints: dict[str, str] = field(default_factory=dict)  # pins by name; they add no package
     undated: set[str] = field(default_factory=set)
     wheels_only: set[str] = field(default_factory=set)
 
@@ -37,7 +40,12 @@ class _Request:
         if too_new := set(map(name_of, _NEEDS_LATER.findall(log))) - self.undated:
             self.undated |= too_new
             return True
-        words = {name_of(word) for word in re.findall(r"[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?", log)}
+        words = [name_of(word) for word in _NAME.findall(log)]
+        if pinned := [name for name in words if name in self.constraints]:
+            # uv's summary is prose, in which a word such as "packaging" may be no package.
+            quoted = [name for name in pinned if self.constraints[name] in log]
+            del self.constraints[(quoted or pinned)[0]]
+            return True
         blamed = [line for line in self.optional if name_of(line) in words] or self.optional
         if not blamed:
             return False
@@ -49,7 +57,9 @@ class _Request:
 
     def _avoid_building(self, name: str) -> bool:
         is_optional = name in set(map(name_of, self.optional)) - set(map(name_of, self.required))
-        if name not in self.wheels_only:
+        if name in self.constraints:
+            del self.constraints[name]
+        elif name not in self.wheels_only:
             self.wheels_only.add(name)
             self.undated.add(name)  # its first wheels may be younger than the commit
         elif is_optional:
@@ -67,12 +77,18 @@ class PackageResolver:
         self._cache = cache
         self._backend = backend
 
-    def resolve(self, environment: Environment, project: str) -> Environment:
-        """Pins every package to a version that installs. `project` is the name to leave out."""
+    def resolve(
+        self, environment: Environment, *projects: str, constraints: Iterable[str] = ()
+    ) -> Environment:
+        """Pins every package to a version that installs. `projects` are the names to leave out.
+
+        A package that is needed gets its version from the pins in `constraints`, if that installs.
+        """
         environment = pin_conda_packages(self._cache, environment, self._backend.platform)
         required = list(dict.fromkeys([*INSTALLERS, *environment.requirements]))
-        request = _Request(required, list(environment.optional), {project} - set(INSTALLERS))
-        if "pytest" in required:
+        pins = {name_of(pin): pin for pin in constraints if name_of(pin) not in INSTALLERS}
+        request = _Request(required, list(environment.optional), {*projects} - {*INSTALLERS}, pins)
+        if "pytest" in required and "pytest" not in pins:
             # Left alone, the resolver goes back years to avoid one dependency that is too new.
             wanted = [line for line in required if name_of(line) == "pytest"]
             with contextlib.suppress(uv.UvFailed):  # as for a pin that is younger than the commit
@@ -92,10 +108,12 @@ class PackageResolver:
         self, environment: Environment, request: _Request, *options: str
     ) -> tuple[str, ...]:
         arguments = ["pip", "compile", "wanted.txt", "--excludes", "excluded.txt", *options]
-        arguments += ["--no-header", "--no-annotate", *uv.dates(environment, request.undated)]
+        arguments += ["--constraints", "constraints.txt", "--no-header", "--no-annotate"]
+        arguments += uv.dates(environment, request.undated)
         arguments += uv.wheels_only(request.wheels_only)
         inputs = {
             "wanted.txt": uv.as_file(request.required + request.optional),
+            "constraints.txt": uv.as_file(request.constraints.values()),
             "excluded.txt": uv.as_file(sorted(request.excluded)),
         }
         done = self._backend.run_uv(self._tree, environment, arguments, inputs)

@@ -1,0 +1,58 @@
+"""Makes an environment take a workspace's projects from the tree, and never from an index."""
+
+import shlex
+from collections.abc import Iterable
+
+from swt_audit.core.requirements import name_of
+from swt_audit.languages.environment import Environment
+from swt_audit.languages.python.inference import guess
+from swt_audit.languages.python.inference.metadata import Metadata
+from swt_audit.languages.python.inference.workspace import Workspace, is_package
+
+_INSTALL = (
+    "python -m pip install --no-deps --no-build-isolation --ignore-installed"
+    ' --prefix "$SWT_AUDIT_PREFIX" --editable'
+)
+
+
+def requirements_for_tests(workspace: Workspace, changed_paths: Iterable[str]) -> list[str]:
+    """Returns the projects that a change touches, with their and the root's test requirements."""
+    lines = []
+    for name in workspace.holding(changed_paths):
+        lines += [name, *workspace.named(name).tests]
+    if workspace.root != workspace.folder:
+        # A root often lists every member, and each one takes seconds to install.
+        shared = workspace.project(workspace.root).tests
+        lines += [line for line in shared if name_of(line) not in workspace.folders]
+    return lines
+
+
+def _build_tools(project: Metadata) -> list[str]:
+    tools = guess.build_tools(project)
+    # These backends ask for it only once they run, and no remedy sees a failure of `setup`.
+    needs_editables = not {"hatchling", "pdm-backend"}.isdisjoint(map(name_of, tools))
+    return [*tools, "editables"] if needs_editables else tools
+
+
+def with_projects(environment: Environment, workspace: Workspace, own_name: str) -> Environment:
+    """Replaces each requirement on a project of the workspace with its folder and its own needs."""
+    if not workspace.folders:
+        return environment
+
+    def from_index(lines: Iterable[str]) -> tuple[str, ...]:
+        return tuple(
+            line for line in dict.fromkeys(lines) if name_of(line) not in workspace.folders
+        )
+
+    folders, needed = workspace.expand([own_name, *environment.requirements, *environment.optional])
+    others = [folder for folder in folders if folder != environment.folder]
+    packages = [folder for folder in others if is_package(workspace.tree, folder)]
+    needed += [line for one in packages for line in _build_tools(workspace.project(one))]
+    # Installing gives a project its metadata and entry points. If that fails, it is still imported.
+    installs = (f"{_INSTALL} {shlex.quote(f'./{folder}')}" for folder in packages)
+    new = [line for line in needed if line not in environment.requirements + environment.optional]
+    return guess.with_import_path(environment, map(workspace.import_root, others)).but(
+        requirements=from_index(environment.requirements),
+        optional=from_index([*new, *environment.optional]),
+        setup=tuple(dict.fromkeys([*environment.setup, *installs])),
+    )
