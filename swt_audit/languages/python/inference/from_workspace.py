@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from swt_audit.core.requirements import name_of
 from swt_audit.languages.environment import Environment
 from swt_audit.languages.python.inference import guess
-from swt_audit.languages.python.inference.metadata import Metadata
 from swt_audit.languages.python.inference.workspace import Workspace, is_package
 
 _INSTALL = (
@@ -27,13 +26,6 @@ def requirements_for_tests(workspace: Workspace, changed_paths: Iterable[str]) -
     return lines
 
 
-def _build_tools(project: Metadata) -> list[str]:
-    tools = guess.build_tools(project)
-    # These backends ask for it only once they run, and no remedy sees a failure of `setup`.
-    needs_editables = not {"hatchling", "pdm-backend"}.isdisjoint(map(name_of, tools))
-    return [*tools, "editables"] if needs_editables else tools
-
-
 def with_projects(environment: Environment, workspace: Workspace, own_name: str) -> Environment:
     """Replaces each requirement on a project of the workspace with its folder and its own needs."""
     if not workspace.folders:
@@ -47,7 +39,7 @@ def with_projects(environment: Environment, workspace: Workspace, own_name: str)
     folders, needed = workspace.expand([own_name, *environment.requirements, *environment.optional])
     others = [folder for folder in folders if folder != environment.folder]
     packages = [folder for folder in others if is_package(workspace.tree, folder)]
-    needed += [line for one in packages for line in _build_tools(workspace.project(one))]
+    needed += [line for one in packages for line in guess.build_tools(workspace.project(one))]
     # Installing gives a project its metadata and entry points. If that fails, it is still imported.
     installs = (f"{_INSTALL} {shlex.quote(f'./{folder}')}" for folder in packages)
     new = [line for line in needed if line not in environment.requirements + environment.optional]

@@ -89,7 +89,10 @@ def with_pins(environment: Environment, lines: Sequence[str]) -> Environment:
 
 def build_tools(metadata: Metadata) -> list[str]:
     # The build shares the tests' packages, so it needs no oldest-possible NumPy of its own.
-    return ["numpy" if name_of(line).endswith("numpy") else line for line in metadata.build]
+    tools = ["numpy" if name_of(line).endswith("numpy") else line for line in metadata.build]
+    # These backends ask for it only once they run, and only to install in place.
+    needs_editables = not {"hatchling", "pdm-backend"}.isdisjoint(map(name_of, tools))
+    return [*tools, "editables"] if needs_editables else tools
 
 
 def declared(metadata: Metadata, runner: Runner) -> tuple[str, ...]:
