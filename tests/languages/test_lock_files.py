@@ -214,13 +214,14 @@ def environment_of(cache, task):
 
 @pytest.mark.sandbox
 @pytest.mark.new_repository
-def test_locked_versions_are_installed_where_needed_and_outlast_a_remedy(cache, tmp_path):
-    locked = uv_lock(pytest="8.1.1", pluggy="1.4.0", iniconfig="0.0.0.404", attrs="23.1.0")
+def test_locked_versions_are_installed_where_needed_even_by_a_remedy(cache, tmp_path):
+    locked = uv_lock(pytest="8.1.1", pluggy="1.4.0", six="1.15.0")
+    locked += uv_lock(iniconfig="0.0.0.404", attrs="23.1.0")
     tests = "\ndef test_undeclared():\n    import six\n"
     task = calc_task(tmp_path / "locked", tests, ["test_undeclared"], {"uv.lock": locked})
     packages = environment_of(cache, task).packages
     # No index has that iniconfig, and nothing needs attrs.
-    assert {"pytest==8.1.1", "pluggy==1.4.0", "iniconfig==2.0.0", "six==1.17.0"} <= {*packages}
+    assert {"pytest==8.1.1", "pluggy==1.4.0", "iniconfig==2.0.0", "six==1.15.0"} <= {*packages}
     assert "attrs==23.1.0" not in packages
 
 

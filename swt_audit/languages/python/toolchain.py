@@ -49,6 +49,7 @@ class PythonToolchain:
         self._recipe = Recipe.of(project.task.install_config)
         self.folder = project_folder(project.tree, project.fixed_paths)
         self._workspace = Workspace(project.tree, self.folder)
+        self._locked_pins: set[str] = set()  # those that guesses have from the lock file alone
 
     @lazy
     def _metadata(self) -> Metadata:
@@ -104,7 +105,13 @@ class PythonToolchain:
         folder = self._project.task.workdir or (self._recipe and self._recipe.workdir) or ""
         return folder.rstrip("/") if can_hold_tree(folder.rstrip("/")) else DEFAULT_WORKDIR
 
-    def resolve(self, environment: Environment, lock_file: LockFile | None = None) -> Environment:
+    def resolve(self, environment: Environment) -> Environment:
+        if environment.packages or self._locked_pins.isdisjoint(environment.optional):
+            return self._resolve(environment, None)
+        # A remedy has changed the packages or Python, and the lock file has versions for those too.
+        return self._resolve(self._without_locked_versions(environment), self._lock_file)
+
+    def _resolve(self, environment: Environment, lock_file: LockFile | None) -> Environment:
         project = self._project
         if environment.workdir == DEFAULT_WORKDIR:
             environment = environment.but(workdir=self._workdir)
@@ -124,15 +131,17 @@ class PythonToolchain:
         wanted = environment.requirements + environment.optional
         pins = lock_file.pins(environment.minor, project.backend.platform, wanted).values()
         resolved = resolver.resolve(environment, *self._own_names, constraints=pins)
-        # As requirements, these versions outlast a remedy that resolves the packages again.
-        return guess.with_pins(resolved, [pin for pin in resolved.packages if pin in pins])
+        used = [pin for pin in resolved.packages if pin in pins]
+        self._locked_pins |= set(used) - set(resolved.optional)
+        # As requirements, they still hold when a later command adds a package to the stored lock.
+        return guess.with_pins(resolved, used)
 
     def _at_locked_versions(self, environment: Environment) -> Iterator[Environment]:
         """Yields the environment at the lock file's versions, if there is one and they install."""
         if self._lock_file is None:
             return
         try:
-            resolved = self.resolve(environment, self._lock_file)
+            resolved = self._resolve(environment, self._lock_file)
         except TaskError as error:
             if isinstance(error, Unreachable) or error.status is not Status.ENVIRONMENT_FAILED:
                 raise
@@ -142,14 +151,9 @@ class PythonToolchain:
 
     def _without_locked_versions(self, environment: Environment) -> Environment:
         """Removes the lock file's pins, with which another date would change nothing."""
-        lock_file = self._lock_file
-        if lock_file is None or self._recipe:  # a recipe's own guesses keep some of them
-            return environment
 
         def others(lines: Sequence[str]) -> tuple[str, ...]:
-            return tuple(
-                one for one in lines if one in self._metadata.tests or not lock_file.has(one)
-            )
+            return tuple(line for line in lines if line not in self._locked_pins)
 
         return environment.but(
             requirements=others(environment.requirements), optional=others(environment.optional)

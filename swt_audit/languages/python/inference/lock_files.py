@@ -115,10 +115,6 @@ class LockFile:
         )
         return dict(sorted({one.name: f"{one.name}=={one.version}" for one in best_last}.items()))
 
-    def has(self, line: str) -> bool:
-        """Whether a requirement is one of its pins, for any Python and platform."""
-        return any(line == f"{one.name}=={one.version}" for one in self.packages)
-
 
 def _package(entry: Table, markers: object, pythons: object = None) -> Iterator[_Package]:
     """Yields the entry's package, unless its name or its version is malformed."""
