@@ -67,6 +67,7 @@ def test_members_are_those_that_the_patterns_name():
     ("root", "folder"),
     [
         (MONOREPO["pyproject.toml"], "libs/calc"),
+        (BUILD + MONOREPO["pyproject.toml"], "libs/calc"),
         ("[tool.ruff]\nfix = true", "libs/calc"),
         (project("all", more="[tool.uv]\npackage = false"), "libs/calc"),
         (f"{BUILD}[tool.poetry]\npackage-mode = false", "libs/calc"),

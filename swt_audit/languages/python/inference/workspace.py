@@ -40,9 +40,12 @@ def is_package(tree: Tree, folder: str) -> bool:
         if isinstance(switch := table(tool, name).get(key), bool):
             return switch
     has_setup = any(path_in(folder, name) in tree.entries for name in ("setup.py", "setup.cfg"))
-    if has_setup or not document or "build-system" in document:
+    if has_setup or not document:
         return True
-    return ("project" in document or "poetry" in tool) and "workspace" not in table(tool, "uv")
+    is_described = "project" in document or not {"poetry", "flit"}.isdisjoint(tool)
+    if "workspace" in table(tool, "uv"):
+        return is_described and "build-system" in document
+    return is_described or "build-system" in document
 
 
 def project_folder(tree: Tree, fixed_paths: Iterable[str]) -> str:
