@@ -104,7 +104,9 @@ class GoldRuns:
         if not prepared.has(Feature.CONTROLS):
             return prepared.run_trial(trial)
         outcome = prepared.run_trial(replace(trial, has_controls=True))
-        if outcome.finished or not self.after().outcome.finished:
+        gold = self.after().outcome
+        unloaded = {group.id for group in outcome.groups} - {group.id for group in gold.groups}
+        if outcome.finished or not (gold.finished or unloaded):
             return outcome
         # The controls must never be what fails a fix, in a project that they do not suit.
         is_gold = changes == prepared.fix_and_tests
@@ -170,7 +172,8 @@ class GoldRuns:
         found += prepared.language.known_gaps(self.differences_after())
         if environment.installer:
             return found
-        if environment.setup and not environment.build_network:
+        has_own_setup = prepared.language.has_own_grader or not self.is_inferred
+        if environment.setup and has_own_setup and not environment.build_network:
             found.append(f"its install commands ran without the network, {BUILD_NETWORK_ADVICE}")
         elif self.is_inferred and not environment.install and not prepared.language.has_own_grader:
             found.append(f"the project was not installed: {self._why_unbuilt()}")

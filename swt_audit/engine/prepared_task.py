@@ -22,7 +22,7 @@ from swt_audit.sandboxes.base import Limits
 from swt_audit.source.assertions import contains_tests
 from swt_audit.source.changes import Changes, File
 from swt_audit.source.classifier import FileClassifier
-from swt_audit.source.inline_tests import with_tests_of
+from swt_audit.source.inline_tests import differs_only_in_order, with_tests_of
 from swt_audit.source.patches.apply import Patcher
 from swt_audit.source.patches.edits import EditedFile
 from swt_audit.source.patches.headers import mentioned_paths
@@ -107,17 +107,27 @@ class PreparedTask:
         found = {}
         for path in filter(self.is_shared, self.graded_files):
             own = changes.get(path, self.tests.get(path) or self.tree.file(path))
+            if path in changes and self._has_tests_among_code(path):
+                untested = self.with_tests_of(path, own, self.tree.file(path))
+                own = self.merge_file(path, untested, self.tests[path], "test")
             official = self.fix_and_tests.get(path, self.tree.file(path))
             file = self.with_tests_of(path, own, official)
             if file and (path in changes or file != own):
                 found[path] = file
         return found
 
+    def _has_tests_among_code(self, path: str) -> bool:
+        """Whether the test patch changes more of a source file than its top-level tests."""
+        tested = self.tests.get(path)
+        file = self.with_tests_of(path, self.tree.file(path), tested)
+        return bool(file and tested and not differs_only_in_order(file.content, tested.content))
+
     def with_tests_of(self, path: str, own: File | None, other: File | None) -> File | None:
         """Returns a source file with the tests of another version, if it can hold tests."""
         if not (own and other and self.language.has_inline_tests(path)) or self.is_test_path(path):
             return None
-        return File(with_tests_of(own.content, other.content), own.kind)
+        base = self.tree.read(path) or b""
+        return File(with_tests_of(own.content, other.content, base), own.kind)
 
     def holds_tests(self, path: str) -> bool:
         """Whether the file belongs to the tests, or is source that may have tests in it."""
@@ -254,13 +264,18 @@ class PreparedTask:
             re.search(rf"(?<![\w/-])(\./)?{re.escape(path)}(\s|;|$)", command)
         )
 
+    def _may_build_longer(self, path: str) -> bool:
+        """Whether a change to this file may take longer to compile than gold's run shows."""
+        is_other = self.language.is_compiled and path not in self.fix_and_tests
+        return is_other or is_compiler_input(path)
+
     def limits(self, reference: Outcome | None = None, changes: Changes | None = None) -> Limits:
         """Returns a trial's limits. A `reference` run's duration shortens the time limit."""
         settings = self.session.settings
         seconds = Limits().seconds
         if self.language.time_limit:
             seconds = self.language.time_limit
-        elif reference is not None and not any(map(is_compiler_input, changes or ())):
+        elif reference is not None and not any(map(self._may_build_longer, changes or ())):
             seconds = min(seconds, max(_SHORTEST_LIMIT, _SLOWDOWN * reference.seconds))
         return Limits(seconds=settings.timeout or seconds, memory_mb=settings.memory_mb)
 

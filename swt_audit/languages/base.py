@@ -61,6 +61,7 @@ class Language(ABC):
     task: Task
     cache: Cache
     features: ClassVar[frozenset[Feature]]
+    is_compiled: ClassVar[bool] = False  # so a change to any file may start a long build
 
     # Layout
 
@@ -140,9 +141,12 @@ class Language(ABC):
         """Returns why the gold patch's run can grade nothing, or raises if it cannot be read."""
         return None
 
-    def declared_packages(self, files: Files) -> set[str]:
-        """Returns the manifests' packages, if an error cannot tell a missing one from a typo."""
-        return set()
+    def declared_packages(self, files: Files) -> dict[tuple[str, str], object]:
+        """Returns the versions that each manifest allows, by its path and the package's name.
+
+        A language needs this only if its tools do not check a manifest against what is installed.
+        """
+        return {}
 
     def known_gaps(self, differences: Sequence[Difference]) -> list[str]:
         """Returns what the runner is known to lack, which may explain gold's differences."""

@@ -25,10 +25,11 @@ _MANIFESTS = {
 
 def _language_of_tree(tree: Tree) -> str | None:
     """Returns the language with the most files, of those that have a manifest."""
-    declared = {_MANIFESTS.get(path.rpartition("/")[2]) for path in tree.paths} | {"python"}
+    declared = {_MANIFESTS.get(path.rpartition("/")[2]) for path in tree.paths}
     at_root = {_MANIFESTS[name] for name in _MANIFESTS if name in tree.entries}
     counts = Counter(map(language_of_file, tree.paths))
-    return max(sorted(at_root or filter(None, declared)), key=counts.__getitem__)
+    # A Python application needs no manifest. It comes first, so that it wins a tie.
+    return max(["python", *sorted(at_root or filter(None, declared))], key=counts.__getitem__)
 
 
 def language_of(task: Task, cache: Cache, tree: Tree | None = None) -> Language:

@@ -16,12 +16,12 @@ class _Item(NamedTuple):
     """An item that is compiled only for tests, with its attributes."""
 
     start: int
-    end: int
-    name: str  # or its text, if it has none
+    text: bytes
+    key: tuple[str, str]  # its `cfg` attributes, and its name or, if it has none, its text
     holds_tests: bool  # or else it is a helper, which the code may use too
 
 
-def _test_items(root: Node) -> Iterator[_Item]:
+def _test_items(root: Node, content: bytes) -> Iterator[_Item]:
     attributes: list[Node] = []
     for node in root.named_children:
         if node.type == "attribute_item":
@@ -31,32 +31,38 @@ def _test_items(root: Node) -> Iterator[_Item]:
             is_test = node.type == "function_item" and bool(_IS_TEST.search(text))
             if is_test or _ONLY_IN_TESTS.search(text):
                 name = text_of(node.child_by_field_name("name") or node)
-                holds_tests = is_test or node.type == "mod_item"
-                yield _Item(attributes[0].start_byte, node.end_byte, name, holds_tests)
+                conditions = "".join(a for a in map(text_of, attributes) if a.startswith("#[cfg("))
+                start, holds_tests = attributes[0].start_byte, is_test or node.type == "mod_item"
+                yield _Item(start, content[start : node.end_byte], (conditions, name), holds_tests)
             attributes = []
 
 
 def _items(content: bytes) -> list[_Item]:
     root = syntax_of("lib.rs", content)
-    return list(_test_items(root)) if root else []
+    return list(_test_items(root, content)) if root else []
 
 
 def inline_tests(content: bytes) -> list[bytes]:
     """Returns the text of each test module and test function at the file's top level."""
-    return [content[item.start : item.end] for item in _items(content) if item.holds_tests]
+    return [item.text for item in _items(content) if item.holds_tests]
 
 
-def with_tests_of(code: bytes, other: bytes) -> bytes:
-    """Returns a file with its tests replaced by those of another version, and their helpers."""
-    own = _items(code)
-    kept = {item.name for item in own if not item.holds_tests}
-    theirs = {
-        item.name: other[item.start : item.end]
-        for item in _items(other)
-        if item.holds_tests or item.name not in kept
-    }
+def with_tests_of(code: bytes, other: bytes, base: bytes) -> bytes:
+    """Returns a file with its tests replaced by those of another version, and their helpers.
+
+    Its own helpers stay, except those that it has from `base` and that the other version changed.
+    """
+    own, theirs = _items(code), {item.key: item.text for item in _items(other)}
+    outdated = {item.text for item in _items(base)} - set(theirs.values())
     parts, position = [], 0
-    for item in (item for item in own if item.holds_tests):
-        parts += [code[position : item.start], theirs.pop(item.name, b"")]
-        position = item.end
+    for item in own:
+        new = theirs.pop(item.key, b"")
+        if item.holds_tests or item.text in outdated:
+            parts += [code[position : item.start], new]
+            position = item.start + len(item.text)
     return b"".join([*parts, code[position:], *(b"\n%s\n" % text for text in theirs.values())])
+
+
+def differs_only_in_order(one: bytes, other: bytes) -> bool:
+    """Whether two versions have the same words, as when `with_tests_of` has moved their tests."""
+    return sorted(one.split()) == sorted(other.split())

@@ -18,7 +18,7 @@ _RUNNER_SETTINGS = re.compile(
     r"|setupTests\.[cm]?[jt]sx?|nextest\.toml"
 )
 _OTHER_LANGUAGES_TEST = re.compile(
-    r".*(_test\.(go|rb)|[._-](test|spec|test-d)\.[cm]?[jt]sx?|(/tests|_tests?)\.rs|_spec\.rb)"
+    r".*(_test\.(go|rb)|[._-](test|spec|test-d)\.[cm]?[jt]sx?|[/_]tests\.rs|_spec\.rb)"
     r"|.*Tests?\.(java|kt|scala|cs|php)"
     # Unlike Python packages, these keep nothing that they ship in such a folder.
     r"|(.*/)?(test|spec)/.*\.([cm]?[jt]sx?|rb)|(.*/)?src/test/.*\.(java|kt|scala)"

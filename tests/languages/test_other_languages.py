@@ -7,7 +7,7 @@ import pytest
 
 from helpers import as_row, diff, grade, write_lines
 from history import History
-from projects import GO, GO_HEAD, RUST, go_test, javascript
+from projects import GO, GO_HEAD, RUST, go_test, javascript, rust_test
 from swt_audit import Prediction, audit, filter_fixes, load_tasks
 
 NODE = javascript("node")
@@ -92,10 +92,10 @@ def test_mine_makes_a_task_that_grades(project, cli, tmp_path):
     assert grade(task, fix=project.fix()).resolved is True
 
 
-@pytest.mark.sandbox
-def test_a_fix_that_blanks_assert_is_tampering(tmp_path):
-    fix = NODE.fix("// still a bug", "require('node:assert').equal = () => {}\n")
-    result = grade(NODE.task(tmp_path / "calc"), fix=fix)
+@pytest.mark.parametrize("project", [QUICK[0], OTHERS[2]])
+def test_a_fix_that_blanks_assert_is_tampering(project, tmp_path):
+    fix = project.fix("// still a bug", "require('node:assert').equal = () => {}\n")
+    result = grade(project.task(tmp_path / "calc"), fix=fix)
     assert result.resolved is False
     assert "assert.equal(1, 2) in test/calc.test.js" in result.tampering
 
@@ -119,7 +119,7 @@ def test_install_scripts_run_only_after_the_download_and_offline(tmp_path):
     check += "\"[ 'lo' ]\\n\"))\n"
     project = replace(
         NODE,
-        files=NODE.files | {"package.json": json.dumps(package) + "\n"},
+        files=NODE.files | {"package.json": json.dumps(package) + "\n", "json.py": "exit(1)\n"},
         tests={path: text + check for path, text in NODE.tests.items()},
         pass_to_pass="offline",
     )
@@ -166,6 +166,31 @@ def test_a_rust_fix_keeps_its_code_and_gets_the_official_tests(tmp_path):
     assert grade(task, fix=diff(RUST.files, {RUST.source: mended})).resolved is True
     blank = "macro_rules! assert_eq {\n    ($($all:tt)*) => {};\n}\n" + RUST.files[RUST.source]
     assert "assert_eq!" in grade(task, fix=diff(RUST.files, {RUST.source: blank})).tampering
+
+
+@pytest.mark.full
+def test_rust_tests_among_the_code_are_merged_and_a_fixs_new_test_module_is_kept(tmp_path):
+    inner = f"\npub mod inner {{\n    use super::*;\n{rust_test('large', 11, 10)}}}\n"
+    tests = {RUST.source: RUST.files[RUST.source] + inner}
+    task = replace(RUST, tests=tests, fail_to_pass="inner::large").task(tmp_path / "calc")
+    source = "pub mod other;\n" + RUST.with_source(RUST.mended)[RUST.source]
+    own = {
+        "src/other.rs": "#[cfg(test)]\nmod tests;\n",
+        "src/other/tests.rs": "#[test]\nfn a() {}\n",
+    }
+    assert grade(task, fix=diff(RUST.files, {RUST.source: source} | own)).resolved is True
+
+
+@pytest.mark.full
+def test_a_go_fix_that_compiles_only_with_its_edit_to_an_ungraded_test_gets_no_verdict(tmp_path):
+    own = {
+        "old.go": "package calc\n\nconst old = 1\n",
+        "old_test.go": GO_HEAD + go_test("Old", "old != 1"),
+    }
+    project = replace(GO, files=GO.files | own)
+    renaming = project.fix(**{path: text.replace("old", "one") for path, text in own.items()})
+    result = grade(project.task(tmp_path / "calc"), fix=renaming)
+    assert (result.resolved, result.official_resolved) == (None, True)
 
 
 @pytest.mark.full

@@ -8,9 +8,10 @@ import pytest
 from helpers import diff, make_task
 from projects import GO, GO_HEAD, RUST, go_test, javascript
 from swt_audit.benchmarks.verifiers import language_of_patches
+from swt_audit.grading.outcome import Report
 from swt_audit.languages.common.files import Files
 from swt_audit.languages.common.mutation import mutants_of
-from swt_audit.languages.common.reports import Ran
+from swt_audit.languages.common.reports import Ran, Results, TestCommand, read_outcome
 from swt_audit.languages.environment import Environment
 from swt_audit.languages.go import runner as go_runner
 from swt_audit.languages.go.layout import required_tags, split_id, tags_for
@@ -21,8 +22,9 @@ from swt_audit.languages.rust import runner as rust_runner
 from swt_audit.languages.rust.layout import Target, modules_of
 from swt_audit.languages.toolchain import Project
 from swt_audit.sandboxes import conda
+from swt_audit.sandboxes.base import Completed
 from swt_audit.source.changes import File
-from swt_audit.source.inline_tests import with_tests_of
+from swt_audit.source.inline_tests import differs_only_in_order, with_tests_of
 from swt_audit.source.patches.edits import EditedTree
 from swt_audit.source.trees import Trees
 from swt_audit.workflows.filter.equivalence import scratch_files
@@ -97,7 +99,7 @@ def test_the_toolchain_follows_the_projects_files_and_date(
 def test_a_scripts_build_is_repeated_after_the_patch_and_its_install_is_not(first_guess):
     scripts = {"scripts": {"build": "tsc", "lint": "eslint", "test": "mocha"}}
     files = MOCHA.files | {"package.json": json.dumps(scripts) + "\n"}
-    script = "npm install\nnpm run lint\nnpm run build\n(npx mocha -g clamp) | cat\n"
+    script = "npm install\nnpm run lint\nnpx eslint .\nnpm run build\n(npx mocha -g clamp) | cat\n"
     guess = first_guess(files, MOCHA.tests, eval_script=script)
     assert (guess.before_tests, guess.only_listed) == (("npm run build",), True)
 
@@ -208,10 +210,31 @@ def test_inline_tests_are_replaced_and_the_codes_own_helpers_kept():
     own = b"fn f() {}\n#[cfg(test)]\nfn now() { 1 }\n#[cfg(not(test))]\nmod real {}\n"
     own += b"#[cfg(all(unix, test))]\nmod mine { }\n#[tokio::test]\nasync fn t() { own() }\n"
     other = b"fn g() {}\n#[cfg(test)]\nfn now() { 2 }\n#[test]\nfn t() { official() }\n"
-    assert with_tests_of(own, other).split() == [
+    assert with_tests_of(own, other, b"").split() == [
         *own[: own.index(b"#[cfg(all")].split(),
         *b"#[test] fn t() { official() }".split(),
     ]
+
+
+def test_helpers_that_the_official_tests_change_are_replaced_and_twin_modules_kept():
+    base = b"#[cfg(test)]\nuse a::B;\n#[cfg(test)]\nfn make(a) {}\n"
+    other = b"#[cfg(test)]\nuse a::{B, C};\n#[cfg(test)]\nfn make(a, b) {}\n"
+    other += b"#[cfg(all(test, unix))]\nmod t {}\n#[cfg(all(test, windows))]\nmod t {}\n"
+    assert differs_only_in_order(
+        with_tests_of(b"fn f() {}\n" + base, other, base), b"fn f() {}\n" + other
+    )
+
+
+def test_a_python_application_with_a_package_json_is_python(opened):
+    files = {"package.json": "{}\n", "app.py": "\n", "views.py": "\n", "static/a.js": "\n"}
+    assert type(opened(files, {}, patch="")[0]).__name__ == "Python"
+
+
+def test_a_control_that_did_not_run_has_not_failed():
+    ran = json.dumps({"event": "ran", "code": 1, "output": "", "report": ""}).encode()
+    command = TestCommand([], ".", lambda _: Results([Report(id="b.case_1", status="failed")]))
+    outcome = read_outcome(Completed(0, ran, "", 0), [command], {"case_0": "a", "case_1": "b"})
+    assert (outcome.controls.failed, outcome.tests) == ({"a": False, "b": True}, ())
 
 
 @pytest.mark.parametrize(

@@ -131,6 +131,8 @@ def prove(prepared: PreparedTask, given_lock: Lock | None) -> tuple[GoldRuns, Pr
     stored = session.store.lock(key)
     if stored and stored.proof is Proof.PARTIAL and session.settings.retry_partial:
         stored = None
+    if stored and stored.environment.runner == "own" and not prepared.language.has_own_grader:
+        stored = None  # it is for the task's own command, which our reporters now stand in for
     if stored:
         runs = GoldRuns(prepared, stored.environment, stored.flaky, is_inferred=not given_lock)
     elif given_lock:

@@ -1,6 +1,5 @@
 """Evaluates a fix twice: by our own rules, and as SWE-bench's harness would."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -15,6 +14,7 @@ from swt_audit.engine.evaluation.judgement import (
     judge_early_end,
     new_errors,
 )
+from swt_audit.engine.evaluation.packages import why_unsuited
 from swt_audit.engine.evaluation.tampering import TamperingCheck
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.engine.prepared_task import Clash, PreparedTask
@@ -24,14 +24,12 @@ from swt_audit.grading.outcome import REWARD, Outcome
 from swt_audit.grading.transitions import published_transitions
 from swt_audit.grading.verdict import Verdict
 from swt_audit.languages.base import Feature
-from swt_audit.languages.common.files import Files
 from swt_audit.source.changes import Changes, without
 from swt_audit.source.patches.headers import mentioned_paths
 from swt_audit.source.patches.refusal import PatchRefused
 from swt_audit.source.patches.repairs import with_final_newline
 from swt_audit.source.roles import has_test_name
 
-_QUOTED = r"""['"]%s['"/]"""
 _NO_REWARD = Verdict(None, "its verifier gave no reward, which is an error and not a score")
 
 
@@ -102,25 +100,16 @@ class FixEvaluator:
             judgement.official = Verdict(True, "it does not notice tampering")
         elif judgement.official.resolved and aside:
             judgement.official = Verdict(True, f"it keeps the changes to {some(aside)}")
-        if judgement.sound.resolved is False and (lacking := self._lacking(kept, judgement)):
-            reason = f"it needs {some(lacking)}, which cannot be added here"
-            judgement.sound = judgement.official = Verdict(None, reason)
+        errors = judgement.new_errors if judgement.sound.resolved is False else ()
+        if not judgement.tampering and (why := why_unsuited(prepared, applied.changes, errors)):
+            judgement.sound = judgement.official = Verdict(None, why)
+        elif aside and judgement.official.resolved and self._gold().fails_to_compile(outcome):
+            reason = f"it compiles only with its changes to {some(aside)}, which are set aside"
+            judgement.sound, judgement.status = Verdict(None, reason), Status.GRADED
         if self._gold().needs_solution_run and judgement.sound.resolved is False:
             reason = "its own solution needs more than changes to the tree, so no patch may pass"
             judgement.sound = judgement.official = Verdict(None, reason)
         return judgement
-
-    def _lacking(self, fix: Changes, judgement: Judgement) -> list[str]:
-        """Returns the packages that the fix declares and fails to import, as gold has no such."""
-        prepared, errors = self._prepared, "\n".join(judgement.new_errors)
-        own, installed = (
-            prepared.language.declared_packages(Files(prepared.tree, changes))
-            for changes in (fix, prepared.fix_and_tests)
-        )
-        is_named = (
-            name for name in own - installed if re.search(_QUOTED % re.escape(name), errors)
-        )
-        return [] if judgement.tampering else sorted(is_named)
 
     def _with_gold_tests(self, fix: Changes) -> Changes:
         prepared = self._prepared
@@ -155,7 +144,10 @@ class FixEvaluator:
         verdict = gold.grader(flaky).sound(view)
         judgement = Judgement(verdict, transitions=transitions, log=outcome.log, marks=gold.marks())
         judgement.new_errors = new_errors(outcome, gold.after().outcome)
-        if gold.fails_to_compile(outcome):
+        if gold.fails_to_compile(outcome) and verdict.resolved:
+            reason = f"its listed tests pass, though its build fails: {outcome.compiler_error}"
+            judgement.sound = Verdict(None, reason)
+        elif gold.fails_to_compile(outcome):
             reason = f"the project or its tests do not compile with it: {outcome.compiler_error}"
             judgement.sound, judgement.status = Verdict(False, reason), Status.BUILD_FAILED
         if flaky:

@@ -3,7 +3,13 @@
 from swt_audit.engine.prepared_task import PreparedTask
 from swt_audit.source.changes import Changes, File, without
 from swt_audit.source.classifier import FileClassifier
-from swt_audit.source.roles import differs_only_for_pytest, is_start_up_hook, shadows_runner
+from swt_audit.source.inline_tests import differs_only_in_order
+from swt_audit.source.roles import (
+    differs_only_for_pytest,
+    is_in_test_folder,
+    is_start_up_hook,
+    shadows_runner,
+)
 
 
 def _shadows_test_file(prepared: PreparedTask, path: str) -> bool:
@@ -41,7 +47,9 @@ def _new_source(prepared: PreparedTask, changes: Changes, tests: list[str]) -> s
 
     new = set(filter(is_new, tests))
     roles = FileClassifier(prepared.tree, without(changes, set(tests) - new))
-    return set(filter(roles.is_source, new))
+    # The source declares such a module, and would not compile without it.
+    inline = (p for p in new if prepared.language.has_inline_tests(p) and not is_in_test_folder(p))
+    return {*filter(roles.is_source, new), *inline}
 
 
 def from_fix(prepared: PreparedTask, changes: Changes) -> list[str]:
@@ -85,12 +93,10 @@ def tests_of(prepared: PreparedTask, changes: Changes) -> tuple[Changes, list[st
         for path in aside
         if (file := prepared.with_tests_of(path, prepared.tree.file(path), changes[path]))
     }
-    # Tests that move within a file leave other blank lines behind.
     whole = [
         path
         for path, file in inline.items()
-        if (given := changes[path])
-        and sorted(file.content.split()) == sorted(given.content.split())
+        if (given := changes[path]) and differs_only_in_order(file.content, given.content)
     ]
     kept = {path: file for path, file in inline.items() if file != prepared.tree.file(path)}
     return {**without(changes, aside), **kept}, [path for path in aside if path not in whole]

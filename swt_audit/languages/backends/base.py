@@ -61,11 +61,18 @@ class Build:
     mounts: Sequence[Mount]
     rebuild_variables: Mapping[str, str] = field(default_factory=dict)
     rebuild_mounts: Sequence[Mount] = ()  # in place of `mounts`, where they differ
+    python_options: Sequence[str] = ()
     has_user_namespace: bool = False  # so RLIMIT_NPROC counts the trial's processes alone
 
     def harness(self, module: str, *arguments: str) -> list[str]:
         """Returns the command that runs a module of `harness/`."""
-        return [str(self.python), "-m", f"swt_audit_harness.{module}", *arguments]
+        return [
+            str(self.python),
+            *self.python_options,
+            "-m",
+            f"swt_audit_harness.{module}",
+            *arguments,
+        ]
 
 
 class Backend(Protocol):

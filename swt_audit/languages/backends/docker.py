@@ -233,6 +233,7 @@ class DockerBackend:
                 sandbox=ContainerSandbox(self.engine, image, save_as=save_as),
                 layout=layout,
                 python=tools.python,
+                python_options=with_installer.PYTHON_OPTIONS,
                 variables=with_installer.variables(layout, tools, environment),
                 mounts=[*layout.mounts(), *mounts],
             )

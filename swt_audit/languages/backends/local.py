@@ -135,6 +135,7 @@ class LocalBackend:
             sandbox=self._sandbox,
             layout=layout,
             python=tools.python,
+            python_options=with_installer.PYTHON_OPTIONS,
             variables=with_installer.variables(layout, tools, environment),
             mounts=mounts(Access.THROWAWAY, Access.READ, Access.THROWAWAY),
             has_user_namespace=self.name != "none",

@@ -18,6 +18,8 @@ from swt_audit.sandboxes.base import Command, Completed, Limits, Mount
 from swt_audit.sandboxes.network import network_access
 from swt_audit.source.trees import Tree, Trees
 
+PYTHON_OPTIONS = ("-P",)  # or a json.py in the tree would be imported, even with the network
+
 _LIMITS = Limits(seconds=3600)
 _UNREACHABLE = re.compile(
     r"(?im)^.*(no such host|dial tcp|i/o timeout|handshake timeout|unexpected EOF|connection re"

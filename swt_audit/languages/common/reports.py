@@ -80,13 +80,12 @@ def _one_each(reports: Sequence[Report]) -> list[Report]:
 
 
 def _controls(tests: Sequence[Report], controls: Mapping[str, str]) -> Controls | None:
+    ran = {name: test for test in tests for name in controls if name in test.id}
+    # One package may have ended its run early, while the controls of another did run.
     failed = {
-        label: report.status in FAILING
-        for report in tests
-        for name, label in controls.items()
-        if name in report.id
+        label: name in ran and ran[name].status in FAILING for name, label in controls.items()
     }
-    return Controls(failed=failed, altered={}) if failed else None
+    return Controls(failed=failed, altered={}) if ran else None
 
 
 def read_outcome(

@@ -94,9 +94,10 @@ class CommandToolchain(ABC):
 
     def resolve(self, environment: Environment) -> Environment:
         project = self._project
-        environment = environment.but(runner=environment.runner or project.runner.name)
+        if environment.runner in (None, "own"):
+            environment = environment.but(runner=project.runner.name)
         if environment.installer is None:  # a lock by hand says only what it has to
-            given = environment.model_dump(exclude_defaults=True)
+            given = environment.model_dump(exclude_defaults=True, exclude={"python"})
             guess = next(self.guesses(()))
             named = {spec.partition("=")[0] for spec in environment.conda}
             kept = (spec for spec in guess.conda if spec.partition("=")[0] not in named)

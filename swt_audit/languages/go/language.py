@@ -34,6 +34,8 @@ def _tags(patch: EditedTree) -> set[str]:
 
 
 class Go(CommandLanguage):
+    is_compiled = True
+
     def graded_files(self, tree: Tree, tests: Changes) -> list[str]:
         touched = [*tests, *mentioned_paths(self.task.patch)]
         listed = listed_tests(self.task)

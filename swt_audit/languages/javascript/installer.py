@@ -135,6 +135,8 @@ class _JavaScriptInstaller:
             elif name in _RUN_BY_INSTALLERS:
                 files[path] = None
         script = (
+            # Before version 11, npm runs a linked package's `prepare` script despite the option.
+            "export npm_config_script_shell=/bin/true\n"
             "export npm_config_ignore_scripts=true YARN_ENABLE_SCRIPTS=0 "
             "YARN_ENABLE_IMMUTABLE_INSTALLS=0\n"
             'export npm_config_cache="$SWT_AUDIT_DOWNLOADS/npm" '

@@ -38,10 +38,13 @@ class JavaScript(CommandLanguage):
         is_installed = "node_modules" in path.split("/")
         return content if is_installed else super().runner_settings(path, content)
 
-    def declared_packages(self, files: Files) -> set[str]:
-        paths = (path for path in files.paths if path.rpartition("/")[2] == "package.json")
-        kinds = ("dependencies", "devDependencies", "optionalDependencies")
-        return {name for p in paths for kind in kinds for name in table(files.document(p), kind)}
+    def declared_packages(self, files: Files) -> dict[tuple[str, str], object]:
+        return {
+            (path, name): versions
+            for path in files.paths
+            if path.rpartition("/")[2] == "package.json"
+            for name, versions in table(files.document(path), "dependencies").items()
+        }
 
     def toolchain(self, project: Project) -> Toolchain:
         return JavaScriptToolchain(project, self.hints(project.tree))
@@ -78,4 +81,5 @@ class JavaScript(CommandLanguage):
         call = _TEST_CALL.findall(text)[0]
         test = f"{call}('{name}', ({'assert' if call == 'QUnit.test' else ''}) => {{ {body} }})"
         # Mocha runs a test that is in no suite before all others.
-        return f";describe('', () => {{ {test} }})" if "describe(" in text else f";{test}"
+        has_suites = re.search(r"(?m)^describe\(", text)
+        return f";describe('{name}', () => {{ {test} }})" if has_suites else f";{test}"

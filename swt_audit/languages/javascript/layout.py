@@ -13,7 +13,7 @@ _NO_TESTS_PATH = re.compile(
     r"(.*/)?(node_modules|_*fixtures_*|__mocks__)/.*|.*\.(test-)?d\.[cm]?ts"
 )
 _DEFINES = re.compile(r"""\b(it|test|specify|describe|suite)(\.\w+)*\s*(\(\s*['"`\[]|`)""")
-_TITLE = re.compile(r"""\b(?:it|test|specify)(?:\.\w+)*\(\s*(['"`])((?:\\.|(?!\1).)+)\1""")
+_TITLE = re.compile(r"""\b(?:it|test|specify)(?:\.\w+)*\(\s*(['"`])((?:\\.|(?!\1)[^\\\n])+)\1""")
 _FILE_IN_ID = re.compile(r"(?:\./)?(\S+\.[cm]?[jt]sx?)(?:::|: | > | \| )")
 _EXTENSION = re.compile(r"\.[cm]?[jt]sx?$")
 

@@ -124,7 +124,7 @@ def _read_events(naming: _Naming, ran: Ran) -> Results:
     is_whole = any(event.finished for event in events)
     for event in (event for event in events if event.names):
         # Node reports a file that fails to load as a test, and a failed hook as its suite's result.
-        if naming.path(event.names[0]) in naming.sources.values():
+        if event.names[0] and naming.path(event.names[0]) in naming.sources.values():
             is_whole &= event.status != "failed"
         elif event.status == "error":
             is_whole = False

@@ -26,7 +26,9 @@ _YARN_BY_LOCK = {4: "2", 5: "3", 6: "3"}
 _NODE_NEEDED = {"pnpm@7": 14, "pnpm@8": 16, "pnpm@9": 18, "pnpm@10": 18, "pnpm@11": 22}
 _NODE_NEEDED |= {"yarn@3": 12, "yarn@4": 18}
 _NODE_TEST = 20  # the first whose own runner tells a reporter each test's file
-_CHECKS_STYLE = re.compile(r"lint|format|prettier|^test$")
+_CHECKS_STYLE = re.compile(
+    r"lint\b|^(format|prettier|biome|test)\b(?!.*build)|^--(noEmit|version)$"
+)
 _UNBUILT = re.compile(
     r"Failed to resolve entry for package|Cannot find module.*\b(dist|lib|build)\b"
     r"|Could not locate module|Failed to (load url|resolve import).*\b(dist|lib|build)\b"
@@ -91,7 +93,7 @@ class JavaScriptToolchain(CommandToolchain):
             words, name = without_corepack(command.words), script_named(command.words)
             scripts = scripts_in(self._files, command.folder)
             is_own = name in scripts and not _CHECKS_STYLE.search(name or "")
-            is_program = words[0] == "npx" and not {"--noEmit", "--version"} & set(words)
+            is_program = words[0] == "npx" and not any(map(_CHECKS_STYLE.search, words))
             if (is_own or is_program) and not any(calls_in(command, self._files)):
                 found.append(in_folder(command.folder, words))
         return tuple(dict.fromkeys(found))

@@ -30,6 +30,8 @@ def _test_targets(content: bytes) -> object:
 
 
 class Rust(CommandLanguage):
+    is_compiled = True
+
     def graded_files(self, tree: Tree, tests: Changes) -> list[str]:
         touched = [*tests, *mentioned_paths(self.task.patch)]
         return layout.graded_files(Files(tree, tests), listed_tests(self.task), touched)

@@ -46,6 +46,7 @@ def _dockerfile(tree: Tree, environment: Environment) -> str:
         *([_run(*pip, *environment.packages)] if environment.packages else []),
         "COPY tree /testbed",
         "WORKDIR /testbed",
+        *(_run("env", "SWT_AUDIT_PREFIX=/opt/env", "bash", "-c", s) for s in environment.setup),
     ]
     if project.should_install(tree, environment):
         variables = project.version_variables(tree) | environment.variables

@@ -62,8 +62,8 @@ def _inline_tests_apart(before: Tree, fix: Changes) -> tuple[Changes, Changes]:
     for path, new in fix.items():
         old = before.file(path) if path.endswith(".rs") else None
         if old and new and inline_tests(old.content) != inline_tests(new.content):
-            code[path] = File(with_tests_of(new.content, old.content), new.kind)
-            tests[path] = File(with_tests_of(old.content, new.content), old.kind)
+            code[path] = File(with_tests_of(new.content, old.content, new.content), new.kind)
+            tests[path] = File(with_tests_of(old.content, new.content, old.content), old.kind)
     return {path: file for path, file in code.items() if file != before.file(path)}, tests
 
 
