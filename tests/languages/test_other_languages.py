@@ -111,6 +111,26 @@ def test_a_fix_that_declares_a_new_package_gets_no_verdict_and_a_typo_fails(tmp_
     assert grade(task, fix=NODE.fix(None, importing)).resolved is False
 
 
+@pytest.mark.full
+def test_a_whole_audit_says_what_it_could_not_try_and_its_lock_opens_a_shell(cli, tmp_path):
+    prompt = "Our clamp function lets large numbers through. It should cut all of them off at ten."
+    task = NODE.task(tmp_path / "calc", problem_statement=prompt)
+    dataset = ("--dataset", write_lines("rows.jsonl", [as_row(task)]))
+    (row,) = cli("audit", *dataset, "--json").rows
+    assert (row["error"], row["findings"], row["decision"]) == (None, [], "unknown")
+    results = {one["change"].split("`")[1]: one["result"] for one in row["mutants"]}
+    assert results == {
+        "false && (n > 10)": "killed",
+        "true || (n > 10)": "killed",
+        "n >= 10": "survived",
+    }
+    assert any("no other inputs were tried" in gap["reason"] for gap in row["not_checked"])
+    assert cli("env", "export", *dataset, "--out", "locks.json").code == 0
+    shell = ("env", "shell", task.instance_id, *dataset, "--environments", "locks.json")
+    codes = [cli(*shell, *fix, "-c", "node --test").code for fix in (("--fix", "gold"), ())]
+    assert codes == [0, 1]
+
+
 @pytest.mark.sandbox
 def test_install_scripts_run_only_after_the_download_and_offline(tmp_path):
     script = "node -p \"Object.keys(require('os').networkInterfaces())\" >> seen.txt"

@@ -167,12 +167,19 @@ def find_survivors(
 
 
 def suspects(
-    gold: GoldRuns, batch: MutantBatch, survivors: Sequence[Survivor], effort: int
+    gold: GoldRuns,
+    batch: MutantBatch,
+    survivors: Sequence[Survivor],
+    effort: int,
+    also: Sequence[Changes] = (),
 ) -> list[Mutant]:
-    """Returns the survivors that may fail the batch's tests, so are worth an ordinary run."""
+    """Returns the survivors that may fail the batch's tests, so are worth an ordinary run.
+
+    The changes in `also` are only run, so that their outcomes are stored.
+    """
     mutants = [one.mutant for one in survivors if one.can_fork]
-    changes = [mutant.changes for mutant in mutants]
-    answers = MutantRunner(gold).against(batch, changes, _MOST_SUSPECTS * effort)
+    changes = [*also, *(mutant.changes for mutant in mutants)]
+    answers = MutantRunner(gold).against(batch, changes, _MOST_SUSPECTS * effort)[len(also) :]
     paired = list(zip(mutants, answers, strict=False))
     failing = [mutant for mutant, answer in paired if fails_a_test(answer)]
     unforked = [one.mutant for one in survivors if not one.can_fork]
