@@ -51,6 +51,8 @@ def toolchain_of(cache, tmp_path, monkeypatch):
                 tree=tree,
                 built_tree=tree,
                 fix=changes,
+                tests={},
+                test_files=[],
                 fixed_paths=list(changes),
                 runner=runner_named("pytest"),
                 backend=backend,
