@@ -104,6 +104,12 @@ def test_a_scripts_build_is_repeated_after_the_patch_and_its_install_is_not(firs
     assert (guess.before_tests, guess.only_listed) == (("npm run build",), True)
 
 
+def test_a_workspace_of_pnpm_needs_no_package_json_in_its_root(first_guess):
+    files, tests = ({f"lib/{p}": t for p, t in one.items()} for one in (MOCHA.files, MOCHA.tests))
+    guess = first_guess(files | {"pnpm-workspace.yaml": "packages: [lib]\n"}, tests)
+    assert (guess.folder, guess.installer) == (".", "pnpm@10")
+
+
 def test_a_python_lock_is_written_without_the_other_languages_fields():
     assert "installer" not in Environment(python="3.9").model_dump()
     with pytest.raises(ValueError, match="installer"):

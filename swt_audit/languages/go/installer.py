@@ -60,7 +60,12 @@ class _GoInstaller:
         return steps
 
     def build(self, environment: Environment) -> list[Step]:
-        return [*setup_steps(environment), Step(_KEEP_FRESH, may_fail=True)]
+        # Go's images have this folder, and some tests write to it.
+        return [
+            Step('mkdir -p "$GOPATH/bin"'),
+            *setup_steps(environment),
+            Step(_KEEP_FRESH, may_fail=True),
+        ]
 
 
 INSTALLER = _GoInstaller()

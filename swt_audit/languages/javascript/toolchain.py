@@ -19,6 +19,7 @@ from swt_audit.languages.javascript.calls import (
 )
 from swt_audit.languages.javascript.installer import LOCK_FILES
 
+_ROOTS = ("package.json", "pnpm-workspace.yaml")  # a workspace of pnpm needs only the second
 _OLDEST_NODE = 10
 _PNPM_BY_LOCK: dict[Version, int] = {(5, 3): 6, (5, 4): 7, (6, 0): 8, (6, 1): 8}
 _YARN_BY_LOCK = {4: "2", 5: "3", 6: "3"}
@@ -51,7 +52,7 @@ class JavaScriptToolchain(CommandToolchain):
     @property
     def folder(self) -> str:
         """The folder of the lock file, or else of the outermost package."""
-        packages = self._files.folders_with(self._subject, "package.json")
+        packages = self._files.folders_with(self._subject, *_ROOTS)
         locked = self._files.folders_with(self._subject, *LOCK_FILES)
         return next((one for one in locked if one in packages), packages[-1] if packages else ".")
 
@@ -99,7 +100,7 @@ class JavaScriptToolchain(CommandToolchain):
         return tuple(dict.fromkeys(found))
 
     def _first_guess(self, environment: Environment) -> Environment:
-        if join(self.folder, "package.json") not in self._files:
+        if not any(join(self.folder, name) in self._files for name in _ROOTS):
             raise TaskError(Status.UNSUPPORTED, "its JavaScript has no package.json")
         installer = self._installer()
         major, least = self._node(installer)
