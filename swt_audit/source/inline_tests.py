@@ -9,7 +9,7 @@ from tree_sitter import Node
 from swt_audit.source.grammars import syntax_of, text_of
 
 _ONLY_IN_TESTS = re.compile(r"#\[cfg\(\s*(all\((?:[^()]|\([^()]*\))*?)?\btest\s*[,)]")
-_IS_TEST = re.compile(r"#\[\s*([\w:]+::)?(test|rstest|test_case|quickcheck)\b")
+TEST_ATTRIBUTE = re.compile(r"#\[\s*([\w:]+::)?(test|rstest|test_case|quickcheck)\b")
 
 
 class _Item(NamedTuple):
@@ -28,7 +28,7 @@ def _test_items(root: Node, content: bytes) -> Iterator[_Item]:
             attributes.append(node)
         elif not node.type.endswith("comment"):
             text = "".join(map(text_of, attributes))
-            is_test = node.type == "function_item" and bool(_IS_TEST.search(text))
+            is_test = node.type == "function_item" and bool(TEST_ATTRIBUTE.search(text))
             if is_test or _ONLY_IN_TESTS.search(text):
                 name = text_of(node.child_by_field_name("name") or node)
                 conditions = "".join(a for a in map(text_of, attributes) if a.startswith("#[cfg("))

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from swt_audit.languages.common.files import Files, folder_of, is_under, join, table
 from swt_audit.languages.common.hints import Hints, calls, values_of
+from swt_audit.source.inline_tests import TEST_ATTRIBUTE
 
 _MODULE = re.compile(
     r'(?m)^\s*(?:#\[path\s*=\s*"([^"]+)"\]\s*(?:#\[[^\n]*\]\s*)*)?(?:pub(?:\([^)]*\))?\s+)?'
     r"mod\s+(?:r#)?(\w+)\s*;"
 )
-_TEST = re.compile(r"#\[\s*([\w:]+::)?(test|rstest|test_case|quickcheck)\b")
 _FEATURE_FLAGS = ("--all-features", "--no-default-features")
 
 
@@ -45,7 +45,7 @@ class Module:
 
 
 def has_tests(text: str) -> bool:
-    return bool(_TEST.search(text))
+    return bool(TEST_ATTRIBUTE.search(text))
 
 
 def _default_roots(files: Files, folder: str, kind: str) -> dict[str, str]:

@@ -2,13 +2,8 @@
 
 from dataclasses import dataclass
 
-from swt_audit.languages.python.inference.toml_files import (
-    Table,
-    path_in,
-    read_toml,
-    strings,
-    table,
-)
+from swt_audit.languages.common.files import join, table
+from swt_audit.languages.python.inference.toml_files import Table, read_toml, strings
 from swt_audit.source.trees import Tree
 
 
@@ -44,7 +39,7 @@ def _with_inherited(name: str, environments: Table) -> Table:
 
 def read_environments(tree: Tree, folder: str, pyproject: Table) -> dict[str, HatchEnvironment]:
     """Returns the environments by name. Those in hatch.toml replace those in pyproject.toml."""
-    settings = table(pyproject, "tool", "hatch") | read_toml(tree, path_in(folder, "hatch.toml"))
+    settings = table(pyproject, "tool", "hatch") | read_toml(tree, join(folder, "hatch.toml"))
     environments, found = table(settings, "envs"), {}
     for name in environments:
         options = _with_inherited(name, environments)

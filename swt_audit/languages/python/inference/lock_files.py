@@ -15,15 +15,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from swt_audit.core.requirements import name_of
+from swt_audit.languages.common.files import join, table
 from swt_audit.languages.python.inference import poetry
-from swt_audit.languages.python.inference.toml_files import (
-    Table,
-    path_in,
-    read_toml,
-    strings,
-    table,
-    tables,
-)
+from swt_audit.languages.python.inference.toml_files import Table, read_toml, strings, tables
 from swt_audit.source.trees import Tree
 
 _NAMES = ["uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"]
@@ -197,5 +191,5 @@ def first_lock_file(tree: Tree, paths: Iterable[str]) -> LockFile | None:
 
 def find_lock_file(tree: Tree, folders: Iterable[str]) -> LockFile | None:
     """Returns the lock file of the first folder that has a usable one."""
-    paths = (path_in(folder, name) for folder in dict.fromkeys(folders) for name in _NAMES)
+    paths = (join(folder, name) for folder in dict.fromkeys(folders) for name in _NAMES)
     return first_lock_file(tree, paths)

@@ -9,17 +9,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from swt_audit.core.requirements import name_of, valid
+from swt_audit.languages.common.files import join, table
 from swt_audit.languages.python.inference import hatch, poetry
 from swt_audit.languages.python.inference import requirement_files as files
 from swt_audit.languages.python.inference.setup_script import setup_arguments
-from swt_audit.languages.python.inference.toml_files import (
-    Table,
-    path_in,
-    read_pyproject,
-    strings,
-    table,
-    tables,
-)
+from swt_audit.languages.python.inference.toml_files import Table, read_pyproject, strings, tables
 from swt_audit.source.trees import Tree
 
 _FOR_TESTS = re.compile(r"(?:^|[^a-z])test(?:s|ing)?(?:$|[^a-z])")
@@ -164,7 +158,7 @@ def _from_hatch(environments: dict[str, hatch.HatchEnvironment], metadata: Metad
 
 def read_metadata(tree: Tree, folder: str = ".") -> Metadata:
     def text(name: str) -> str:
-        return tree.text(path_in(folder, name))
+        return tree.text(join(folder, name))
 
     metadata = Metadata(folder=folder, variables=files.variables_from_tox(tree))
     pyproject = read_pyproject(tree, folder)

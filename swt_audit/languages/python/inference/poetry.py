@@ -3,7 +3,8 @@
 import re
 
 from swt_audit.core.requirements import valid
-from swt_audit.languages.python.inference.toml_files import Table, strings, table, tables
+from swt_audit.languages.common.files import table
+from swt_audit.languages.python.inference.toml_files import Table, strings, tables
 
 _CLAUSE = re.compile(r"([~^<>=!]*)\s*(\d[\w.*+!-]*)")
 _RELEASE = re.compile(r"\d{1,20}(?:\.\d{1,20})*(?!\d)")

@@ -1,16 +1,12 @@
 """Reads a project's TOML files. What is malformed, or of the wrong type, reads as empty."""
 
-import posixpath
 import tomllib
 from typing import Any
 
+from swt_audit.languages.common.files import join
 from swt_audit.source.trees import Tree
 
 Table = dict[str, Any]
-
-
-def path_in(folder: str, name: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, name))
 
 
 def read_toml(tree: Tree, path: str) -> Table:
@@ -21,13 +17,7 @@ def read_toml(tree: Tree, path: str) -> Table:
 
 
 def read_pyproject(tree: Tree, folder: str) -> Table:
-    return read_toml(tree, path_in(folder, "pyproject.toml"))
-
-
-def table(document: object, *keys: str) -> Table:
-    for key in keys:
-        document = document.get(key) if isinstance(document, dict) else None
-    return document if isinstance(document, dict) else {}
+    return read_toml(tree, join(folder, "pyproject.toml"))
 
 
 def tables(value: object) -> list[Table]:

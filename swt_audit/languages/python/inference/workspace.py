@@ -10,16 +10,10 @@ from packaging.requirements import Requirement
 
 from swt_audit.core.lazy import lazy
 from swt_audit.core.requirements import name_of, valid
+from swt_audit.languages.common.files import join, table
 from swt_audit.languages.python.inference import hatch, poetry
 from swt_audit.languages.python.inference.metadata import Metadata, dependency_groups, read_metadata
-from swt_audit.languages.python.inference.toml_files import (
-    Table,
-    path_in,
-    read_pyproject,
-    strings,
-    table,
-    tables,
-)
+from swt_audit.languages.python.inference.toml_files import Table, read_pyproject, strings, tables
 from swt_audit.languages.python.install.project import is_project
 from swt_audit.source.trees import Tree
 
@@ -39,7 +33,7 @@ def is_package(tree: Tree, folder: str) -> bool:
     for name, key in switches:
         if isinstance(switch := table(tool, name).get(key), bool):
             return switch
-    has_setup = any(path_in(folder, name) in tree.entries for name in ("setup.py", "setup.cfg"))
+    has_setup = any(join(folder, name) in tree.entries for name in ("setup.py", "setup.cfg"))
     if has_setup or not document:
         return True
     is_described = "project" in document or not {"poetry", "flit"}.isdisjoint(tool)
@@ -68,7 +62,7 @@ def _members(tree: Tree, root: str) -> list[str]:
     workspace = table(read_pyproject(tree, root), "tool", "uv", "workspace")
 
     def is_listed(folder: str, key: str) -> bool:
-        return any(_matches(folder, path_in(root, one)) for one in strings(workspace.get(key)))
+        return any(_matches(folder, join(root, one)) for one in strings(workspace.get(key)))
 
     files = (posixpath.split(path) for path in (tree.paths if workspace else ()))
     folders = (folder for folder, name in files if folder and name == "pyproject.toml")
@@ -91,7 +85,7 @@ def _path_requirements(tree: Tree, folder: str) -> Iterator[tuple[str, str]]:
     lists += (one.dependencies for one in hatch.read_environments(tree, folder, document).values())
     for line in (line for lines in lists for line in strings(lines)):
         if found := _PATH_REQUIREMENT.match(line.strip()):
-            yield path_in(folder, found["path"]), found["extras"] or found["late_extras"] or ""
+            yield join(folder, found["path"]), found["extras"] or found["late_extras"] or ""
 
 
 class Workspace:
@@ -114,7 +108,7 @@ class Workspace:
         folders = list(dict.fromkeys([self.root, *_members(self.tree, self.root)]))
         for folder in folders:
             sources = _source_paths(read_pyproject(self.tree, folder))
-            paths = [path_in(folder, path) for path in sources]
+            paths = [join(folder, path) for path in sources]
             paths += (path for path, _ in _path_requirements(self.tree, folder))
             new = (path for path in dict.fromkeys(paths) if path not in folders)
             folders += [path for path in new if is_project(self.tree, path)]
@@ -135,7 +129,7 @@ class Workspace:
 
     def import_root(self, folder: str) -> str:
         """Returns the folder from which a project's modules are imported."""
-        source = path_in(folder, "src")
+        source = join(folder, "src")
         return source if any(path.startswith(f"{source}/") for path in self.tree.paths) else folder
 
     def holding(self, paths: Iterable[str]) -> list[str]:
@@ -150,7 +144,7 @@ class Workspace:
         """Returns the names of the projects that have this module, or a part of this namespace."""
 
         def has_it(folder: str) -> bool:
-            start = path_in(self.import_root(folder), module.replace(".", "/"))
+            start = join(self.import_root(folder), module.replace(".", "/"))
             sources = (path for path in self.tree.paths if path.endswith(".py"))
             return any(path.startswith((f"{start}/", f"{start}.py")) for path in sources)
 
