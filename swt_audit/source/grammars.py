@@ -83,6 +83,21 @@ def names_around(path: str, content: bytes, lines: Set[int]) -> set[str]:
     }
 
 
+def _is_definition(node: Node) -> bool:
+    value = node.child_by_field_name("value") if node.type == "variable_declarator" else None
+    return node.type in _DEFINITIONS or bool(value and "function" in value.type)
+
+
+def owners_by_line(root: Node) -> dict[int, str]:
+    """Returns the dotted name of the innermost function or type that each line is in."""
+    owners: dict[int, str] = {}
+    for node in filter(_is_definition, descendants(root)):
+        around = [node, *filter(_is_definition, ancestors(node))]
+        name = ".".join(text_of(one.child_by_field_name("name")) for one in reversed(around))
+        owners |= dict.fromkeys(lines_of(node), name)
+    return owners
+
+
 def names_defined(root: Node, lines: Set[int]) -> Iterator[str]:
     """Yields the names that these lines define outside any function's body."""
     for node in descendants(root):

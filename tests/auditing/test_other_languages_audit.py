@@ -186,3 +186,36 @@ def test_mutants_share_a_build_that_fails_late_with_gold_too(tmp_path, monkeypat
     (task,) = load_tasks(dataset=write_lines(tmp_path / "rows.jsonl", [as_row(task)]))
     (row,) = audit([task], checks="weak").results
     assert {one.result for one in row.mutants} == {"killed", "survived"}
+
+
+_SIGN = {
+    NODE.source: "function sign(n) {\n  return @\n}\nmodule.exports.sign = sign\n",
+    GO.source: "func Sign(n int) int {\n\treturn @\n}\n",
+    RUST.source: "pub fn sign(n: i32) -> i32 {\n    @\n}\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("project", "test", "listed"),
+    each(
+        (NODE, "it('negates', () => assert.equal(clamp.sign(1), -1))\n", "negates"),
+        (GO, go_test("Negates", "Sign(1) != -1"), "example.test/calc.TestNegates"),
+        (RUST, "\n#[test]\nfn negates() {\n    assert_eq!(sign(1), -1);\n}\n", "negates"),
+    ),
+)
+def test_a_test_of_work_that_the_prompt_does_not_ask_for_is_wide(project, test, listed, tmp_path):
+    def with_sign(files, result):
+        first, gap, rest = files[project.source].partition("\n}\n")
+        function = _SIGN[project.source].replace("@", result)
+        return files | {project.source: f"{first}{gap}\n{function}{rest}"}
+
+    files = with_sign(project.files, "n")
+    fix = with_sign(project.with_source(project.mended), "-n")
+    tests = {path: text + test for path, text in project.tests.items()}
+    tests = with_sign(tests, "n") if project is RUST else tests
+    task = make_task(tmp_path / "calc", files, fix, tests, [project.fail_to_pass, listed], [])
+    asked = "Clamp cuts no large number."
+    (row,) = audit([replace(task, problem_statement=asked)], checks="wide").results
+    assert [(one.rule, one.about.lower()) for one in row.findings] == [("off-topic", "sign")]
+    both = replace(task, problem_statement=f"{asked} And sign never negates.")
+    assert audit([both], checks="wide").results[0].findings == ()

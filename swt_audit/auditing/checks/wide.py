@@ -22,11 +22,13 @@ from swt_audit.engine.gold import GoldRuns
 from swt_audit.grading.listed_tests import real_tests
 from swt_audit.grading.outcome import Outcome
 from swt_audit.source.changes import Changes
+from swt_audit.source.grammars import has_grammar
 from swt_audit.source.patches.edits import Edit
 
 _MOST_PARTS = 4
 _MOST_EDITS = 6
-_FILLERS = stems("the and for with when not are from that")
+_FILLERS = stems("the and for with when not are from that should")
+_BEFORE_NAME = re.compile(r"^(\S+\.[cm]?[jt]sx?\b|(\S*\.)?Test|test)")  # a file, package or prefix
 
 
 class _CutShort(Exception):
@@ -50,7 +52,7 @@ def _parts(context: CheckContext) -> Iterator[tuple[str, Changes]]:
 
 def _words(tests: Sequence[str]) -> set[str]:
     """Returns the word stems in the tests' names and parameters."""
-    names = (re.split(r" \(", test.rpartition("::")[2])[0].removeprefix("test") for test in tests)
+    names = (_BEFORE_NAME.sub("", test.rpartition("::")[2].partition(" (")[0]) for test in tests)
     return stems(" ".join(names)) - _FILLERS
 
 
@@ -158,8 +160,8 @@ def check(context: CheckContext) -> Reported:
     if gold is None:
         yield Skipped(context.why_no_runs)
         return
-    if not context.fix.sources:
-        yield Skipped("its gold patch has no Python to take apart")
+    if not any(path.endswith(".py") or has_grammar(path) for path in context.fix.files):
+        yield Skipped("its gold patch is in no language that can be taken apart")
         return
     suspected = []
     for owner, part in islice(_parts(context), _MOST_PARTS):

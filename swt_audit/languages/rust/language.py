@@ -4,12 +4,11 @@ import posixpath
 import re
 import tomllib
 from collections.abc import Sequence
-from itertools import takewhile
 
 from swt_audit.grading.listed_tests import listed_tests
 from swt_audit.languages.common.files import Files, in_folder, table
 from swt_audit.languages.common.language import CommandLanguage, TestRun
-from swt_audit.languages.common.reports import TestCommand, read_build
+from swt_audit.languages.common.reports import TestCommand
 from swt_audit.languages.common.scripts import with_command
 from swt_audit.languages.environment import Environment
 from swt_audit.languages.exploit import Exploit
@@ -64,9 +63,8 @@ class Rust(CommandLanguage):
         return list(runner.test_commands(run))
 
     def repeated_commands(self, run: TestRun) -> tuple[list[TestCommand], list[TestCommand]]:
-        commands = self.test_commands(run)
-        starts = (takewhile(lambda word: word != "--", one.argv) for one in commands)
-        return [TestCommand([*argv, "--no-run"], ".", read_build) for argv in starts], commands
+        pairs = list(runner.binary_commands(run))
+        return [build for build, _ in pairs], [tests for _, tests in pairs]
 
     def plain_command(self, environment: Environment, files: Files, path: str) -> str:
         targets = [module.target for module in layout.modules_of(files, [path])]

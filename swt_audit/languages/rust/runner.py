@@ -1,8 +1,11 @@
 """Runs `cargo test` on one test binary at a time, and reads the log file of its results."""
 
+import json
 import re
 from collections.abc import Iterator
 from functools import partial
+
+from more_itertools import map_reduce
 
 from swt_audit.grading.outcome import Report, TestStatus
 from swt_audit.languages.common.files import join
@@ -15,6 +18,7 @@ from swt_audit.languages.common.reports import (
     failed_group,
     first_error,
     message_of,
+    read_build,
 )
 from swt_audit.languages.rust.layout import Module, Target, feature_options, modules_of, test_path
 
@@ -25,6 +29,12 @@ _RESULT = re.compile(
 )
 _PRINTED = re.compile(r"(?ms)^---- (\S+) stdout ----\n(.*?)(?=^---- |^failures:$)")
 _RUNNING = re.compile(r"(?m)^\s+Running \S")
+# Cargo runs this in place of a test binary. It writes a script that starts the binary as Cargo
+# would have, with the same variables and in the same folder.
+_RECORD = (
+    '{ export -p; printf "cd %q\\necho \' Running it\'\\n" "$PWD"; '
+    'printf "exec %q \\"\\$@\\"\\n" "$1"; } > "$0"'
+)
 
 
 def read_results(target: Target, ran: Ran) -> Results:
@@ -67,13 +77,29 @@ def _filters(run: TestRun, modules: list[Module]) -> list[str]:
     return ["--exact", *dict.fromkeys(names)]
 
 
-def test_commands(run: TestRun) -> Iterator[TestCommand]:
-    by_target: dict[Target, list[Module]] = {}
-    for module in modules_of(run.files, run.trial.files):
-        by_target.setdefault(module.target, []).append(module)
+def _binaries(run: TestRun) -> Iterator[tuple[Target, list[str], list[str]]]:
+    """Yields each test binary, with Cargo's command and the binary's own arguments."""
+    by_target = map_reduce(modules_of(run.files, run.trial.files), lambda module: module.target)
     # Tests share the standard output, and can print what looks like a result.
     report = f"--logfile={run.build.layout.at('state') / 'report'}"
     for target, modules in by_target.items():
-        argv = [*cargo_test(target, run.hints), *run.trial.environment.runner_options]
-        argv += ["--", report, *_filters(run, modules)]
-        yield TestCommand(argv, ".", partial(read_results, target))
+        cargo = [*cargo_test(target, run.hints), *run.trial.environment.runner_options]
+        yield target, cargo, [report, *_filters(run, modules)]
+
+
+def test_commands(run: TestRun) -> Iterator[TestCommand]:
+    for target, cargo, arguments in _binaries(run):
+        yield TestCommand([*cargo, "--", *arguments], ".", partial(read_results, target))
+
+
+def binary_commands(run: TestRun) -> Iterator[tuple[TestCommand, TestCommand]]:
+    """Yields, for each test binary, the commands that compile it and that run it without Cargo."""
+    for number, (target, cargo, arguments) in enumerate(_binaries(run)):
+        script = str(run.build.layout.at("state") / f"{number}.sh")
+        runner = (
+            f"--config=target.'cfg(all())'.runner={json.dumps(['bash', '-c', _RECORD, script])}"
+        )
+        yield (
+            TestCommand([*cargo, runner], ".", read_build),
+            TestCommand(["bash", script, *arguments], ".", partial(read_results, target)),
+        )

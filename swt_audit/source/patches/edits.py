@@ -8,6 +8,7 @@ from itertools import pairwise
 
 from swt_audit.core.lazy import lazy
 from swt_audit.source.changes import Changes, File
+from swt_audit.source.grammars import owners_by_line, syntax_of
 from swt_audit.source.python_source import Ancestors, Function, Source, lines_of
 from swt_audit.source.syntax import parse
 from swt_audit.source.trees import Tree
@@ -79,8 +80,16 @@ class EditedFile:
             part = new[start - line : end - line]
             fallback = start if part else start - 1  # a deletion belongs with the line above it
             first = next((start + n for n, text in enumerate(part) if text.strip()), fallback)
-            around = self.source.around(first) if self.source else []
-            yield Edit(self.path, old, part, start, around[-1][0] if around else "")
+            yield Edit(self.path, old, part, start, self._owner_of(first))
+
+    @lazy
+    def _owners(self) -> dict[int, str]:
+        root = syntax_of(self.path, self.after)
+        return owners_by_line(root) if root else {}
+
+    def _owner_of(self, line: int) -> str:
+        around = self.source.around(line) if self.source else []
+        return around[-1][0] if around else self._owners.get(line, "")
 
     def _statement_starts(self, lines: range) -> list[int]:
         assert self.source
