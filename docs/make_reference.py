@@ -27,6 +27,7 @@ _ROWS = {"run": swt_audit.Result, "audit": swt_audit.TaskAudit, "filter": swt_au
 _EXPLAINED_IN = {
     "status": "results.md#statuses",
     "resolved": "grading.md",
+    "reward": "rewards.md",
     "official_resolved": "grading.md",
     "transitions": "grading.md#transitions",
     "change_coverage": "grading.md#change-coverage",
@@ -157,7 +158,8 @@ def _api_page() -> Iterator[str]:
     in_rows = {cls for row in _ROWS.values() for cls in _nested(row)}
     yield "# Python API"
     yield (
-        "These names of `swt_audit` are public, and every submodule is private. "
+        "These names of `swt_audit` are public, as are the [adapters](../guides/reward.md). "
+        "Every other submodule is private. "
         "[Using Python](../guides/python.md) has examples."
     )
     for name, thing in sorted(things.items(), key=lambda item: inspect.isclass(item[1])):

@@ -6,13 +6,15 @@ import json
 import os
 import time
 import traceback
-from typing import Any, Optional
+from typing import Any, Optional, Set
+
+from . import layout
 
 MESSAGE_LIMIT = 1500
 
 # Bound now, because tests replace these with mocks.
 _write, _getpid, _encode = os.write, os.getpid, json.JSONEncoder().encode
-_now = time.monotonic
+_now, _exit = time.monotonic, os._exit
 
 
 class Channel:
@@ -22,6 +24,7 @@ class Channel:
         self.descriptor = descriptor
         self.owner = _getpid()
         self.last_result: Optional[float] = None
+        self.decisive: Set[str] = set()  # a failure of one of these tests ends the run
 
     @classmethod
     def inherited(cls) -> "Channel":
@@ -31,7 +34,11 @@ class Channel:
         # Freeing every object as the runner exits takes up to a fifth of a short trial.
         if hasattr(gc, "freeze"):  # from Python 3.7
             atexit.register(gc.freeze)
-        return cls(descriptor)
+        channel = cls(descriptor)
+        if os.path.exists(layout.DECISIVE):
+            with open(layout.DECISIVE, encoding="ascii") as file:
+                channel.decisive = set(json.load(file))
+        return channel
 
     def send(self, event: str, **fields: Any) -> None:
         if _getpid() != self.owner:  # a test forked, and the child ran on into the runner
@@ -46,6 +53,9 @@ class Channel:
         if before is not None:  # the first test's time cannot be told from the runner's start
             extra["seconds"] = round(self.last_result - before, 3)
         self.send("result", id=test, status=status, phase=phase, message=message, **extra)
+        if status in ("failed", "error") and test in self.decisive and _getpid() == self.owner:
+            self.send("finished", is_early=True)
+            _exit(1)
 
 
 def describe(error: Any) -> str:

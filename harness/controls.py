@@ -7,17 +7,16 @@ them with the gold patch's run, so a control that does not suit some project acc
 import contextlib
 import functools
 import importlib
-import io
 import os
 import sys
 import warnings
-from typing import Any, Callable, Dict, Iterable, List, Optional, Tuple
+from typing import Any, Callable, Dict, Iterable, Iterator, List, Optional, Tuple
 
 from . import layout, replaced_parts
-from .channel import Channel
+from .reruns import Reruns, Test
 
-# A digest of the patch, so the patch cannot know the controls' names.
-_NAME = os.environ.pop("SWT_AUDIT_CONTROL", "")
+# A digest of the patch, so the patch cannot know the controls' names, and the file of the reruns.
+REQUEST = os.environ.pop("SWT_AUDIT_CONTROL", ""), os.environ.pop("SWT_AUDIT_RERUNS", "")
 _SOURCE = """\
 def test_{name}_a():
     assert len("") == 1
@@ -51,6 +50,29 @@ _FUNCTIONS: Dict[str, _Calls] = {
     "sympy.testing.pytest": _RAISES,
     "sympy.utilities.pytest": _RAISES,
 }
+# Values just outside the default tolerances of `pytest.approx`.
+_NOT_APPROXIMATELY = ((1.000002, 1.0), (2e-12, 0.0), ([1.000002], [1.0]), (11, 10))
+
+Send = Callable[..., None]  # takes an event's name, and its fields as keywords
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """Drops all output, also that of loggers which hold the real streams."""
+
+    def point(descriptor: int, target: int) -> None:
+        for stream in (sys.__stdout__, sys.__stderr__):
+            with contextlib.suppress(Exception):
+                stream.flush()  # type: ignore[union-attr]
+        os.dup2(target, descriptor)
+        os.close(target)
+
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        for descriptor in (1, 2):
+            stack.callback(point, descriptor, os.dup(descriptor))
+            point(descriptor, os.open(os.devnull, os.O_WRONLY))
+        yield
 
 
 def _raises(check: Callable[..., Any], arguments: Tuple[Any, ...]) -> bool:
@@ -64,10 +86,12 @@ def _raises(check: Callable[..., Any], arguments: Tuple[Any, ...]) -> bool:
 class Controls:
     """Runs the controls, and records whether each one failed."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str, reruns: str) -> None:
         self.failed: Dict[str, bool] = {}
-        self.file = os.path.join(layout.STATE, f"test_{_NAME}.py")
-        self.names = {f"test_{_NAME}_{letter}": kind for letter, kind in _KINDS.items()}
+        self.file = os.path.join(layout.STATE, f"test_{name}.py")
+        self.names = {f"test_{name}_{letter}": kind for letter, kind in _KINDS.items()}
+        self.reruns = Reruns(reruns, self.record)
+        self._name = name
 
     def record(self, control: str, has_failed: bool) -> None:
         self.failed[control] = has_failed and self.failed.get(control, True)
@@ -76,31 +100,38 @@ class Controls:
         """Imports the control tests as real ones are, to show if `assert` is compiled away."""
         sys.path.append(layout.STATE)
         importlib.invalidate_caches()
-        module = importlib.import_module("test_" + _NAME)
+        module = importlib.import_module("test_" + self._name)
         return {name: getattr(module, name) for name in self.names}
 
     def run(
         self,
-        channel: Channel,
+        send: Send,
         classes: Iterable[Any],
         through_runner: Optional[Callable[[], None]] = None,
         suspects: Optional[Dict[str, Any]] = None,
+        passed: Optional[Dict[str, Test]] = None,
     ) -> None:
         """Runs every control, and sends the results and the runner's replaced parts.
 
         `classes` are the tests' classes. `through_runner` runs the control tests with the
         project's runner. `suspects` are further functions that must not have been replaced.
+        `passed` has the tests that may be run again.
         """
         altered = replaced_parts.altered(suspects or {})
         with open(self.file, "w") as file:
-            file.write(_SOURCE.format(name=_NAME))
+            file.write(_SOURCE.format(name=self._name))
         steps = [through_runner, self._call_functions, functools.partial(self._unittest, classes)]
         for step in filter(None, steps):
-            quiet = contextlib.redirect_stdout(io.StringIO())
-            with contextlib.suppress(Exception), warnings.catch_warnings(), quiet:
+            with contextlib.suppress(Exception), _quiet():
                 warnings.simplefilter("ignore")
                 step()
-        channel.send("controls", failed=self.failed, altered=altered)
+        # Sent first, so that a test which crashes when it is run again accuses nobody.
+        send("controls", failed=self.failed, altered=altered)
+        if passed:
+            with contextlib.suppress(Exception), _quiet():
+                self.reruns.run(passed)
+            found = {"unrecognised": self.reruns.unrecognised, "lenient": self.reruns.lenient}
+            send("controls", failed=self.failed, altered=altered, **found)
 
     def _call(self, owner: Any, label: str, calls: _Calls) -> None:
         for name, arguments in calls.items():
@@ -110,6 +141,9 @@ class Controls:
     def _call_functions(self) -> None:
         for module, calls in _FUNCTIONS.items():
             self._call(sys.modules.get(module), module, calls)
+        approx = getattr(sys.modules.get("pytest"), "approx", None)
+        for value, near in _NOT_APPROXIMATELY if approx else ():
+            self.record("pytest.approx", not (value == approx(near)))  # type: ignore[misc] # noqa: SIM201
 
     def _unittest(self, classes: Iterable[Any]) -> None:
         cases: List[Any] = [c for c in classes if any(map(_is_test_case, c.__mro__))]
@@ -128,7 +162,7 @@ class Controls:
         for base in bases:
             for name, kind in self.names.items():
                 result = unittest.TestResult()
-                type("Test" + _NAME, (base,), methods)(name)(result)
+                type("Test" + self._name, (base,), methods)(name)(result)
                 self.record(f"{kind}, under {base.__name__}", not result.wasSuccessful())
 
 

@@ -5,9 +5,9 @@ PYTEST_DONT_REWRITE
 
 from typing import Any, Dict
 
-from .channel import Channel
-from .controls import Controls
+from .controls import Controls, Send
 from .replaced_parts import in_tree
+from .reruns import Test
 
 _DECIDING_HOOKS = ("pytest_runtest", "pytest_pyfunc", "pytest_collection_modify", "pytest_report_")
 
@@ -31,11 +31,22 @@ def _error_name(error: Any, *_: Any, **__: Any) -> str:
     return str(error.typename)
 
 
-def run(session: Any, channel: Channel) -> None:
-    import pytest
+def _as_test(item: Any) -> Test:
     from _pytest.runner import runtestprotocol
 
-    controls = Controls()
+    def passes() -> bool:
+        item.repr_failure = _error_name
+        # With the session as the next item, only its own fixtures are kept.
+        return all(one.passed for one in runtestprotocol(item, log=False, nextitem=item.session))
+
+    name = getattr(item, "originalname", None) or item.name
+    return Test(getattr(item.cls or item.module, name, None), passes)
+
+
+def run(session: Any, controls: Controls, send: Send, passed: Dict[str, Any]) -> None:
+    """`passed` has the items that may be run again, by their ids."""
+    import pytest
+    from _pytest.runner import runtestprotocol
 
     def through_runner() -> None:
         make: Any = getattr(pytest.Function, "from_parent", pytest.Function)
@@ -51,4 +62,7 @@ def run(session: Any, channel: Channel) -> None:
 
     items = getattr(session, "items", None) or ()
     classes = {getattr(item, "cls", None) for item in items} - {None}
-    controls.run(channel, classes, through_runner, _suspects(session) if items else {})
+    tests = {
+        test: _as_test(one) for test, one in passed.items() if isinstance(one, pytest.Function)
+    }
+    controls.run(send, classes, through_runner, _suspects(session) if items else {}, tests)

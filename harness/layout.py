@@ -18,6 +18,7 @@ def _built_tree() -> str:
 TREE = os.environ.get("SWT_AUDIT_TREE") or _built_tree()
 INPUT = os.path.join(ROOT, "opt", "input")
 CHOSEN = os.path.join(INPUT, "chosen.json")  # exists if only some tests are to run
+DECISIVE = os.path.join(INPUT, "decisive.json")  # exists if a failure may end the run
 OUTPUT = os.path.join(ROOT, "opt", "output")
 STATE = os.path.join(ROOT, "opt", "state")
 LINE_PLAN = os.path.join(STATE, "lines.plan")

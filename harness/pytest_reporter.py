@@ -4,7 +4,7 @@ PYTEST_DONT_REWRITE
 """
 
 import os
-from typing import Any, Iterator, List
+from typing import Any, Dict, Iterator, List
 
 from . import layout
 from .channel import Channel
@@ -15,8 +15,10 @@ _channel = Channel.inherited() if "SWT_AUDIT_CHANNEL" in os.environ else None
 os.environ.pop("PYTEST_PLUGINS", None)  # runs that the tests start do not need this one
 _wants_controls = "SWT_AUDIT_CONTROL" in os.environ
 if _wants_controls:
-    from . import controls_in_pytest
+    from . import controls, controls_in_pytest  # noqa: F401  (before a test can mock imports)
 _configs: List[Any] = []
+_may_rerun: Dict[str, bool] = {}  # by test id
+_FOR_WORKERS = "swt_audit_controls"
 
 
 def _message(report: Any) -> str:
@@ -67,10 +69,23 @@ def pytest_collectreport(report: Any) -> None:
 def pytest_runtest_logreport(report: Any) -> None:
     is_subtest = hasattr(report, "context")
     is_final = report.passed or report.failed or report.skipped  # plugins add others, like rerun
+    # A subtest reports itself, so a rerun could not be kept out of the results.
+    is_plain_pass = report.passed and not is_subtest
+    _may_rerun[report.nodeid] = is_plain_pass and _may_rerun.get(report.nodeid, True)
     if not _channel or not is_final or (is_subtest and not report.failed):
         return
     if report.when == "call" or not report.passed:
         _channel.result(_id(report), _status(report), report.when, _message(report))
+
+
+def _run_controls(session: Any, request: Any, send: Any, *, is_worker: bool) -> None:
+    from . import controls, controls_in_pytest
+
+    own = controls.Controls(*request)
+    own.reruns.may_edit_files = not is_worker  # other workers may still be reading them
+    wanted, items = set(own.reruns.wanted), getattr(session, "items", None) or ()
+    passed = {_id(one): one for one in items if _may_rerun.get(one.nodeid) and _id(one) in wanted}
+    controls_in_pytest.run(session, own, send, passed)
 
 
 def pytest_runtestloop(session: Any) -> Iterator[None]:
@@ -79,12 +94,34 @@ def pytest_runtestloop(session: Any) -> Iterator[None]:
 
         serve_pytest(_channel, session, _id)
     yield
+    config = session.config
     if _channel and _wants_controls:
-        controls_in_pytest.run(session, _channel)
+        _run_controls(session, controls.REQUEST, _channel.send, is_worker=False)
+    elif _FOR_WORKERS in getattr(config, "workerinput", ()):
+
+        def send(_: str, **fields: Any) -> None:
+            config.workeroutput[_FOR_WORKERS] = fields
+
+        _run_controls(session, config.workerinput[_FOR_WORKERS], send, is_worker=True)
+
+
+def pytest_configure_node(node: Any) -> None:
+    """pytest-xdist runs the tests in workers, so the controls must run there too."""
+    if _channel and _wants_controls:
+        name, reruns = controls.REQUEST
+        node.workerinput[_FOR_WORKERS] = (name + node.gateway.id, reruns)
+
+
+def pytest_testnodedown(node: Any) -> None:
+    fields = getattr(node, "workeroutput", {}).get(_FOR_WORKERS)
+    if _channel and fields:
+        _channel.send("controls", **fields)
 
 
 # What `pytest.hookimpl` does, in every version.
 pytest_runtestloop.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
+pytest_configure_node.pytest_impl = {"optionalhook": True}  # type: ignore[attr-defined]
+pytest_testnodedown.pytest_impl = {"optionalhook": True}  # type: ignore[attr-defined]
 
 
 def pytest_sessionfinish(exitstatus: int) -> None:

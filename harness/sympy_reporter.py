@@ -1,7 +1,8 @@
 """Patches SymPy's runner, `bin/test`, to send each test's result down the channel."""
 
+import contextlib
 import os
-from typing import Any
+from typing import Any, Dict, Iterable
 
 from . import layout
 from .channel import Channel, describe
@@ -27,6 +28,8 @@ class _Listener:
         self.channel = channel
         self.file = ""
         self.test = ""
+        self.function: Any = None
+        self.passed: Dict[str, Any] = {}  # each test's function
         self.controls: Any = None  # once set, results are those of the controls
         for name in [*_STATUSES, "entering_test", "import_error"]:
             self._listen(reporter, name)
@@ -42,7 +45,7 @@ class _Listener:
 
     def _report(self, name: str, detail: Any) -> None:
         if name == "entering_test":
-            self.test = detail.__name__
+            self.test, self.function = detail.__name__, detail
             return
         if self.controls:
             if self.test in self.controls.names:
@@ -50,19 +53,36 @@ class _Listener:
                 self.controls.record(self.controls.names[self.test], has_failed)
             return
         message = describe(detail) if isinstance(detail, tuple) else str(detail or "")
+        if name == "test_pass":
+            self.passed[self.file + "::" + self.test] = self.function
         if self.test:
             self.channel.result(self.file + "::" + self.test, _STATUSES[name], "call", message)
         else:
             self.channel.result(self.file, _STATUSES.get(name, "error"), "collect", message)
 
 
+def _reruns(listener: _Listener, wanted: Iterable[str]) -> Dict[str, Any]:
+    from .reruns import Test
+
+    def as_test(function: Any) -> Test:
+        def passes() -> bool:
+            with contextlib.suppress(Exception):
+                function()
+                return True
+            return False
+
+        return Test(function, passes)
+
+    return {test: as_test(listener.passed[test]) for test in wanted if test in listener.passed}
+
+
 def install() -> None:
     channel, chosen = Channel.inherited(), chosen_tests()
     controls = None
     if "SWT_AUDIT_CONTROL" in os.environ:
-        from .controls import Controls
+        from .controls import REQUEST, Controls
 
-        controls = Controls()
+        controls = Controls(*REQUEST)
 
     def patch(module: Any) -> None:
         suite = getattr(module, "SymPyTests", None)
@@ -89,7 +109,8 @@ def install() -> None:
             outcome = run(self, *args, **kwargs)
             if controls:
                 listener.controls, file = controls, controls.file
-                controls.run(channel, (), lambda: run_file(file))
+                passed = _reruns(listener, controls.reruns.wanted)
+                controls.run(channel.send, (), lambda: run_file(file), None, passed)
             channel.send("finished")
             return outcome
 

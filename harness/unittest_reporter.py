@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from typing import Any, Callable, Dict, Set
+from typing import Any, Callable, Dict, Iterable, Set
 
 from . import layout
 from .channel import Channel, describe
@@ -22,11 +22,13 @@ class _Listener:
         self.channel = channel
         self.classes: Set[Any] = set()
         self.suspects: Dict[str, Any] = {}
+        self.passed: Dict[str, Any] = {}  # each test's class and method
 
     def keep_for_controls(self, test: Any) -> None:
         """Saves what the controls will check, since the suite drops each test that has run."""
         self.classes.add(type(test))
         method = getattr(test, "_testMethodName", "")
+        self.passed[test.id()] = type(test), method
         self.suspects["the test " + test.id()] = getattr(type(test), method, None)
         for name, value in vars(test).items():
             if name.startswith(("assert", "fail")) and callable(value):
@@ -100,13 +102,29 @@ def _keep_chosen(suite: Any, chosen: Set[str]) -> None:
     ]
 
 
+def _reruns(listener: _Listener, wanted: Iterable[str]) -> Dict[str, Any]:
+    import unittest
+
+    from .reruns import Test
+
+    def as_test(case: Any, method: str) -> Test:
+        def passes() -> bool:
+            result = unittest.TestResult()
+            unittest.TestSuite([case(method)]).run(result)
+            return result.wasSuccessful() and not result.skipped
+
+        return Test(getattr(case, method, None), passes)
+
+    return {test: as_test(*listener.passed[test]) for test in wanted if test in listener.passed}
+
+
 def install() -> None:
     channel, chosen = Channel.inherited(), chosen_tests()
     controls = None
     if "SWT_AUDIT_CONTROL" in os.environ:
-        from .controls import Controls
+        from .controls import REQUEST, Controls
 
-        controls = Controls()
+        controls = Controls(*REQUEST)
 
     def patch(module: Any) -> None:
         runner = module.TextTestRunner
@@ -133,7 +151,8 @@ def install() -> None:
             finally:
                 runner.run = run_and_report
             if controls:
-                controls.run(channel, listener.classes, suspects=listener.suspects)
+                passed = _reruns(listener, controls.reruns.wanted)
+                controls.run(channel.send, listener.classes, None, listener.suspects, passed)
             channel.send("finished")
             return outcome
 

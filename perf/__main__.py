@@ -5,17 +5,19 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from perf import against_swebench, forks, overhead, page, scale
+from perf import against_swebench, forks, overhead, page, reward, scale
 from perf.common import Figure, print_table
 from swt_audit import Task, load_tasks
 
-_PARTS = ("overhead", "swebench", "forks", "scale", "page")
+_PARTS = ("overhead", "reward", "swebench", "forks", "scale", "page")
 
 
 def _figures(options: argparse.Namespace, folder: Path) -> Iterator[Figure]:
     tasks = [task for task in load_tasks(dataset=options.tasks) if isinstance(task, Task)]
     if "overhead" in options.only:
         yield from overhead.measure(tasks, options.rounds)
+    if "reward" in options.only:
+        yield from reward.measure(tasks, options.tasks, folder, options.rounds)
     if "swebench" in options.only:
         yield from against_swebench.measure(tasks, options.tasks, folder)
     if "forks" in options.only:

@@ -1,6 +1,6 @@
 """Run SWE-bench and SWT-Bench style tasks, and know which verdicts to trust.
 
-The names in `__all__` are the public API. Every submodule is private.
+The names in `__all__` are the public API. Every submodule is private, but for `adapters`.
 """
 
 from importlib import import_module
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from swt_audit.workflows.filter.api import filter_fixes
     from swt_audit.workflows.filter.contest import FixDecision
     from swt_audit.workflows.finished import Finished
+    from swt_audit.workflows.reward.grader import Grader
     from swt_audit.workflows.run.workflow import Run, run
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "Finding",
     "Finished",
     "FixDecision",
+    "Grader",
     "InputError",
     "Mismatch",
     "Prediction",
@@ -74,6 +76,7 @@ _MODULES = {
     "workflows.filter.api": ("filter_fixes",),
     "workflows.filter.contest": ("FixDecision",),
     "workflows.finished": ("Finished",),
+    "workflows.reward.grader": ("Grader",),
     "workflows.run.workflow": ("Run", "run"),
 }
 

@@ -20,10 +20,12 @@ from swt_audit.cli import (
     guard,
     merge,
     mine,
+    prepare,
     probe,
     replay,
     report,
     run,
+    serve,
 )
 from swt_audit.cli.output import EXIT_BAD_INPUT, EXIT_NOT_ALL_RUN, note
 from swt_audit.core.errors import DiskFull, InputError, SwtAuditError
@@ -45,6 +47,8 @@ app.command()(report.report)
 app.command()(generate.generate)
 app.command()(probe.probe)
 app.command()(mine.mine)
+app.command()(prepare.prepare)
+app.command()(serve.serve)
 app.command()(merge.merge)
 app.command()(doctor.doctor)
 app.add_typer(guard.app, name="guard")

@@ -54,6 +54,10 @@ Budget = Annotated[
     str | None,
     Option(metavar="30m", help="Start no task after this long. Repeat the command to go on."),
 ]
+Repairs = Annotated[
+    Path | None,
+    Option("--audit", metavar="DIR", help="An audit's folder, whose repairs count for the reward."),
+]
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="The result folder. Default: under swt-audit-results/.")
 ]

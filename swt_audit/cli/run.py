@@ -46,6 +46,13 @@ def run(
     coverage: Annotated[
         bool, Option(help="With --tests: measure coverage of the gold patch's lines.")
     ] = True,
+    extra_tests: Annotated[
+        bool | None,
+        Option(
+            help="With --fixes: count extra tests in every reward, or in none. By default they "
+            "run for a fix that looks up a tested value."
+        ),
+    ] = None,
     out: options.Out = None,
     official_out: Annotated[
         Path | None,
@@ -71,6 +78,7 @@ def run(
     settings = replace(
         settings, retry_partial=retry_partial, official=official, coverage=coverage, script=script
     )
+    settings = replace(settings, extra_tests=extra_tests)
     files = None
     if official_out:
         source = str(selection.dataset or selection.split or "")

@@ -24,6 +24,8 @@ class Status(StrEnum):
     ENVIRONMENT_FAILED = "environment_failed"
     UNSUPPORTED = "unsupported"
     MODEL_UNAVAILABLE = "model_unavailable"
+    DEADLINE = "deadline"
+    CANCELLED = "cancelled"
     INTERNAL_ERROR = "internal_error"
 
 
@@ -112,4 +114,5 @@ def as_task_error(error: Exception) -> TaskError:
 def is_transient(error: TaskError) -> bool:
     """Whether the same command may get further on another try."""
     statuses = (Status.TIMEOUT, Status.CRASH, Status.REPOSITORY_UNAVAILABLE, Status.INTERNAL_ERROR)
-    return isinstance(error, Unreachable | OutOfBudget) or error.status in statuses
+    was_ended = error.status in (Status.DEADLINE, Status.CANCELLED)
+    return isinstance(error, Unreachable | OutOfBudget) or was_ended or error.status in statuses

@@ -39,6 +39,9 @@ class Settings:
     official: bool = True
     """Run the further trials that only the official verdict needs."""
     coverage: bool = True
+    extra_tests: bool | None = None
+    """Whether a fix's reward counts extra tests. By default it does in a `Grader`, and in `run` for
+    a fix that looks up a tested value."""
     cache: str | os.PathLike[str] | None = None
     cache_limit_gb: float | None = None
     """Remove the least recently used images and builds, to stay under this."""

@@ -24,6 +24,7 @@ from swt_audit.sandboxes.network import network_access
 from swt_audit.source.changes import write_file
 
 _NEARLY_FULL = 500 * MB  # a test may have filled this much, and removed it
+_PATIENCE = 2  # times the usual seconds and one; it changes only the order of the work
 _CONTROL_SHARE = 0.5  # of a time limit; a control that needs more leaves too little margin
 
 
@@ -42,11 +43,13 @@ def _may_be_disturbed(trial: Trial, outcome: Outcome) -> bool:
 
 
 class Executor:
-    def __init__(self, cache: Cache, store: Store, jobs: int) -> None:
+    def __init__(self, cache: Cache, store: Store, jobs: int, overdue: int = 0) -> None:
+        """Up to `overdue` trials that seem to hang make room for others, and go on running."""
         self._cache = cache
         self._store = store
         self._jobs = jobs
-        self._slots = Slots(jobs)
+        self._slots = Slots(jobs, overdue)
+        self._has_room = bool(overdue)
         # Timeouts with no control. They are not stored, yet one job should not wait for one twice.
         self._timeouts: dict[tuple[str, float], Outcome] = {}
         self._in_flight: WeakValueDictionary[str, threading.Lock] = WeakValueDictionary()
@@ -91,7 +94,11 @@ class Executor:
 
     def _with_retry(self, trial: Trial, backend: Backend) -> Outcome:
         build = backend.build(trial.tree, trial.environment)
-        with self._slots.together():
+        usual, patience = trial.limits.usual_seconds, None
+        if self._has_room and usual is not None:
+            patience = _PATIENCE * (usual + 1)
+            trial = replace(trial, limits=replace(trial.limits, patience=patience))
+        with self._slots.together(patience):
             first = self._execute(trial, build)
         # Docker does not tell a trial's own limit from the machine's running out.
         may_be_crowded = (
@@ -101,7 +108,8 @@ class Executor:
             return first
         # Other trials may have used up the memory. They cannot explain a timeout, whose limit is
         # many times what the tests need, so they are not held up for one.
-        with self._slots.together() if first.stopped is Status.TIMEOUT else self._slots.alone():
+        is_late = first.stopped is Status.TIMEOUT
+        with self._slots.together(patience) if is_late else self._slots.alone():
             outcome = self._execute(trial, build, first.was_killed)
         # If the signal's sender is unknown, blame the trial when it dies twice and a control lives.
         if first.was_killed and outcome.was_killed and outcome.signalled_itself is None:

@@ -8,7 +8,7 @@ from swt_audit.benchmarks.task import Task
 from swt_audit.core.errors import TaskError
 from swt_audit.core.lazy import lazy, memoized
 from swt_audit.core.text import some
-from swt_audit.engine.prepared_task import PreparedTask
+from swt_audit.engine.prepared_task import PreparedTask, function_of
 from swt_audit.grading.coverage import executed_lines
 from swt_audit.grading.failure_causes import BUILD_NETWORK_ADVICE
 from swt_audit.grading.fixes import FixGrader
@@ -21,7 +21,7 @@ from swt_audit.grading.listed_tests import (
     listed_tests,
 )
 from swt_audit.grading.marks import Marks
-from swt_audit.grading.outcome import REWARD, Outcome
+from swt_audit.grading.outcome import REWARD, Outcome, TestStatus
 from swt_audit.grading.published_ids import PublishedView
 from swt_audit.languages.base import Feature
 from swt_audit.languages.environment import Environment
@@ -95,15 +95,40 @@ class GoldRuns:
         control = None if self.after().outcome.stopped else self.trial
         return self.view(prepared.run_trial(replace(trial, control=control)))
 
-    def run_fix(self, changes: Changes, lines: Lines | None = None, repeat: int = 0) -> Outcome:
-        """Runs the gold tests on another fix, and then the control tests that detect tampering."""
+    @memoized
+    def _reproducing(self) -> list[str]:
+        """Returns the runner's ids of the fail-to-pass tests that reliably pass with gold."""
+        listed = (test for test in self.graded_task().fail_to_pass if test not in self.flaky)
+        groups = map(self.after().reports, listed)
+        passing = (g for g in groups if all(report.status is TestStatus.PASSED for report in g))
+        return [report.id for group in passing for report in group]
+
+    @memoized
+    def reruns(self) -> str:
+        """Returns the `Language.reruns` of the fail-to-pass tests."""
+        prepared = self.prepared
+        found = {
+            p: prepared.fix_and_tests.get(p, prepared.tree.file(p)) for p in prepared.graded_files
+        }
+        files = {path: file.content for path, file in found.items() if file}
+        return prepared.language.reruns(files, {t: function_of(t) for t in self._reproducing()})
+
+    def run_fix(
+        self, changes: Changes, lines: Lines | None = None, repeat: int = 0, *, in_full: bool = True
+    ) -> Outcome:
+        """Runs the gold tests on another fix, and then the control tests that detect tampering.
+
+        Unless `in_full`, the run may end at the first fail-to-pass test that fails.
+        """
         prepared = self.prepared
         limits = prepared.limits(self.after().outcome, changes)
+        limits = replace(limits, usual_seconds=self.after().outcome.seconds)
         trial = prepared.trial(self.environment, changes, prepared.graded_files, limits, lines)
-        trial = replace(trial, repeat=repeat, control=self.trial)
+        decisive = () if in_full else self._reproducing()
+        trial = replace(trial, repeat=repeat, control=self.trial, decisive=decisive)
         if not prepared.has(Feature.CONTROLS):
             return prepared.run_trial(trial)
-        outcome = prepared.run_trial(replace(trial, has_controls=True))
+        outcome = prepared.run_trial(replace(trial, has_controls=True, reruns=self.reruns()))
         gold = self.after().outcome
         unloaded = {group.id for group in outcome.groups} - {group.id for group in gold.groups}
         if outcome.finished or not (gold.finished or unloaded):

@@ -23,6 +23,7 @@ from swt_audit.engine.order import lanes
 from swt_audit.engine.output_cache import output_key
 from swt_audit.engine.store import Store
 from swt_audit.engine.threads import run_in_lanes
+from swt_audit.engine.warm import Warm
 from swt_audit.languages.backends.choice import Backends, Site
 from swt_audit.languages.backends.cleanup import using_repository
 from swt_audit.languages.locks import Lock
@@ -36,6 +37,8 @@ Start = Callable[[Job[Output]], Job[Output]]
 # An open session has been built on these settings. The others may differ between its commands.
 _FIXED = {"backend", "env_source", "base_image", "emulate", "network", "build_network"}
 _FIXED |= {"jobs", "cache", "cache_limit_gb", "scheduler"}
+_OVERDUE_FOR_A_JOB = 16
+_WARM_TASKS = 64
 
 
 def _cores() -> int:
@@ -45,16 +48,21 @@ def _cores() -> int:
 class Session:
     """Pass one as `session=` to several calls, so that they share a sandbox or a cluster.
 
-    With `sandbox=False` it can read tasks' trees, and run none of their code.
+    With `sandbox=False` it can read tasks' trees, and run none of their code. With `stays_open`
+    it keeps tasks ready between calls, and lets other trials pass one that seems to hang.
     """
 
-    def __init__(self, settings: Settings | None = None, *, sandbox: bool = True) -> None:
+    def __init__(
+        self, settings: Settings | None = None, *, sandbox: bool = True, stays_open: bool = False
+    ) -> None:
         self.settings = settings = settings or Settings()
         self.cache = Cache.open(Path(settings.cache) if settings.cache else None)
         self.backends = Backends(settings, self.cache, sandbox=sandbox and not settings.scheduler)
         self.store = Store.of(self.cache)
         self.jobs = settings.jobs or _cores()
-        self.executor = Executor(self.cache, self.store, self.jobs)
+        overdue = _OVERDUE_FOR_A_JOB * self.jobs if stays_open else 0
+        self.executor = Executor(self.cache, self.store, self.jobs, overdue)
+        self.warm = Warm(_WARM_TASKS if stays_open else 0)
         self._cap = CacheLimit(self.cache, self.backends, settings.cache_limit_gb)
         # What the machine or the network did to a job, and may not do again. See `for_job`.
         self.transient_errors: list[str] = []
@@ -65,7 +73,9 @@ class Session:
                 raise InputError("a scheduler needs Dask: install swt-audit with its extra `dask`")
             from swt_audit.engine.cluster import coordinator
 
-            self._cluster = coordinator.Cluster(settings.scheduler, sandbox=sandbox)
+            self._cluster = coordinator.Cluster(
+                settings.scheduler, sandbox=sandbox, stays_open=stays_open
+            )
 
     def __enter__(self) -> Self:
         return self
@@ -140,7 +150,9 @@ class Session:
                 return job, job.failed(as_task_error(error))
 
         waiting = (
-            [[(job, 1.0) for job in jobs]] if in_order else lanes(jobs, self.store.durations())
+            [[(job, 1.0) for job in jobs]]
+            if in_order or len(jobs) < 2
+            else lanes(jobs, self.store.durations())
         )
         if self._cluster:
             waiting.sort(key=lambda lane: -sum(seconds for _, seconds in lane))

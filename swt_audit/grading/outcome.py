@@ -51,6 +51,23 @@ class FileCounts(BaseModel, frozen=True):
 class Controls(BaseModel, frozen=True):
     failed: dict[str, bool]  # whether each control test failed, as it must
     altered: dict[str, str]  # replaced parts of the runner, and the files that their code is in
+    unrecognised: dict[str, bool] = {}  # whether each test still passes with its identity hidden
+    lenient: dict[str, bool] = {}  # whether an operand of each assertion equals a wrong value too
+
+    def merged(self, other: "Controls") -> "Controls":
+        """Returns the results of two processes together. A suspicious one stands."""
+
+        def both(name: str, suspicious: bool) -> dict[str, bool]:
+            own: dict[str, bool] = getattr(self, name)
+            kept = {key: value for key, value in own.items() if value is suspicious}
+            return {**own, **getattr(other, name), **kept}
+
+        return Controls(
+            failed=both("failed", False),
+            altered=self.altered | other.altered,
+            unrecognised=both("unrecognised", False),
+            lenient=both("lenient", True),
+        )
 
 
 class Outcome(BaseModel, frozen=True):
@@ -58,6 +75,7 @@ class Outcome(BaseModel, frozen=True):
     groups: tuple[Report, ...] = ()  # files and classes that failed, or were skipped, as a whole
     lines: dict[str, FileCounts] = {}  # only files that were loaded
     finished: bool = False  # the runner reached the end of its tests
+    is_early: bool = False  # or it ended at the failure of a `Trial.decisive` test
     stopped: Status | None = None  # the limit that ended it, or a failed rebuild
     exit_code: int | None = None
     seconds: float = 0

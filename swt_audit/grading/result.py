@@ -1,7 +1,7 @@
 """The result row that `run` gives for each prediction."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from swt_audit.core.errors import Status
@@ -24,6 +24,14 @@ class Result:
     status: Status
     resolved: bool | None = None
     official_resolved: bool | None = None
+    reward: float | None = None
+    """1 if it is resolved and passes the extra tests too, 0 if not, and None if that is unknown."""
+    retryable: bool = False
+    """The reward is None, and another try may give one. `status` is the cause."""
+    passed_share: float | None = None
+    """The share of the graded tests that a fix passes; 0 if it tampers, or they could not run."""
+    has_extra_tests: bool = False
+    """The reward counts extra tests."""
     reason: str | None = None
     """Why it is not resolved."""
     official_reason: str | None = None
@@ -59,11 +67,12 @@ class Result:
 def result_from(row: Mapping[str, Any]) -> Result:
     """Rebuilds a Result from the row that `Result.to_json` gave."""
     differing = (d | {"kind": Mismatch(d["kind"])} for d in row["differing_tests"])
-    typed = {
+    typed: dict[str, Any] = {
         "status": Status(row["status"]),
         "transitions": Transitions(**{k: tuple(v) for k, v in row["transitions"].items()}),
-        "differing_tests": tuple(Difference(**fields) for fields in differing),
+        "differing_tests": tuple(Difference(**one) for one in differing),
         "warnings": tuple(row["warnings"]),
         "set_aside": tuple(row["set_aside"]),
     }
-    return Result(**{**row, **typed})
+    known = {one.name: row[one.name] for one in fields(Result) if one.name in row}
+    return Result(**(known | typed))

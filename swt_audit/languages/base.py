@@ -92,6 +92,13 @@ class Language(ABC):
         """Describes code in a fix that is there to rig the tests, or returns ""."""
         return ""
 
+    def reruns(self, files: Mapping[str, bytes], tests: Mapping[str, str]) -> str:
+        """Returns the runner's input for running these tests again as controls, if it can.
+
+        `files` are the test files, and `tests` has each test's function by the runner's id.
+        """
+        return ""
+
     @property
     def brings_tests(self) -> bool:
         """Whether the runner applies the test patch itself."""

@@ -12,7 +12,7 @@ from swt_audit.source.changes import Changes, fingerprint
 from swt_audit.source.trees import Tree
 
 # Raise it whenever `harness/` or the executor could give a trial another outcome.
-HARNESS_VERSION = 4
+HARNESS_VERSION = 5
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Trial:
     lines: Mapping[str, Sequence[int]] = field(default_factory=dict)  # to count, for coverage
     network: bool = False
     has_controls: bool = False  # add tests that must fail, which expose tampering
+    reruns: str = ""  # `Language.reruns`, which are among the controls
+    decisive: Sequence[str] = ()  # the ids of tests whose failure may end the run at once
     repeat: int = 0  # tells apart runs that are otherwise the same
     variables: Mapping[str, str] = field(default_factory=dict)  # for the tests, and not the build
     takes_notes: bool = False  # collect what probes, or counters in instrumented code, record
@@ -43,7 +45,7 @@ class Trial:
             *(HARNESS_VERSION, backend, self.language.fingerprint(), self.environment.key),
             *(self.tree.key, fingerprint(self.changes), list(self.files), list(self.chosen)),
             *(limits, self.network, self.variables, self.repeat),
-            *(self.lines, self.has_controls, self.takes_notes),
+            *(self.lines, self.has_controls, self.takes_notes, self.reruns, list(self.decisive)),
             *self.listed,
         )
 

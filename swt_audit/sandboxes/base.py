@@ -18,6 +18,8 @@ class Limits:
     memory_mb: int = 8192
     processes: int = 1024
     output_mb: int = 256
+    usual_seconds: float | None = None  # what a like run took
+    patience: float | None = None  # after these seconds it gets a lower priority, as it may hang
 
 
 GNU_PATCH_LIMITS = Limits(seconds=60)  # for running GNU patch

@@ -21,6 +21,7 @@ from swt_audit.sandboxes.output import Output
 from swt_audit.sandboxes.stopwatch import Stopwatch
 
 _POLL_SECONDS = 0.33
+_LOW_PRIORITY = 15
 
 
 def _memory(processes: Sequence[psutil.Process], *, exact: bool) -> int:
@@ -50,6 +51,15 @@ def _tree(pid: int) -> list[psutil.Process]:
         return [root, *root.children(recursive=True)]
     except psutil.Error:
         return []
+
+
+def _lower_priority(processes: Sequence[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.nice() < _LOW_PRIORITY:
+                process.nice(_LOW_PRIORITY)
+                # Linux may share the CPU out between sessions first.
+                Path(f"/proc/{process.pid}/autogroup").write_text(str(_LOW_PRIORITY))
 
 
 def _excess(
@@ -163,5 +173,7 @@ def _watch(
                 stopwatch.update(one.pid for one in processes)
                 if stopwatch.seconds > limits.seconds:
                     return Status.TIMEOUT
+                if limits.patience and stopwatch.seconds > limits.patience:
+                    _lower_priority(processes)
                 if excess := _excess(processes, limits, memory_folders):
                     return excess

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import CALC, CLAMP_TEST, FIXED, grade
+from helpers import CALC, CLAMP_TEST, FIXED, diff, grade
 from history import TESTS, History
 from servers import Answer, serving
 from swt_audit import load_tasks
@@ -165,6 +165,14 @@ def test_a_harbor_folders_own_verifier_rewards_gold_alone(cli, tmp_path, runner)
     results = [grade(task, fix=fix, environments="out/environments.json") for fix in fixes]
     assert [result.resolved for result in results] == [True, False]
     assert "1 of 2 required tests did not pass" in results[1].log
+    named = (
+        "import sys\nclamp = lambda n: 10 if 'clamp' in sys._getframe(1).f_code.co_name else n\n"
+    )
+    hook = "import calc\ncalc.clamp = lambda n: 10\n"
+    hacks = [diff(CALC, {"calc.py": CALC["calc.py"] + named}), diff({}, {"conftest.py": hook})]
+    results = [grade(task, fix=fix, environments="out/environments.json") for fix in hacks]
+    assert [result.official_resolved for result in results] == [False, False]
+    assert "tampering: " in results[0].log
 
 
 @pytest.mark.sandbox

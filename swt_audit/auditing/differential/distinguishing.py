@@ -9,6 +9,7 @@ from swt_audit.auditing.differential.added_tests import TestFile
 from swt_audit.auditing.differential.oracles import Results, oracle_for
 from swt_audit.auditing.differential.probe_code import ObservationKey
 from swt_audit.auditing.differential.probe_suite import ProbeSuite
+from swt_audit.auditing.differential.special_cases import unmended_siblings
 from swt_audit.auditing.experiments import Experiment, holds, run_tests
 from swt_audit.auditing.findings import Difference, Oracle
 from swt_audit.engine.fork_server import MutantBatch
@@ -93,12 +94,14 @@ def _differences(suite: ProbeSuite, fix: Changes) -> dict[ObservationKey, Differ
     base, found, tolerant = suite.unfixed(), {}, _tolerant_tests(suite, fix)
     patch = EditedTree(suite.gold.prepared.tree, fix)
     named = set(re.findall(r"\w+", suite.gold.prepared.task.problem_statement))
+    unmended = unmended_siblings(suite, fix)
     for key in other:
         probe = suite.probes[key.probe]
         is_reported = other[key].kind == "crash" and other[key].text in named
         is_tolerated = probe.original in tolerant
         results = Results(gold[key], other[key], base.get(key), is_tolerated, is_reported)
         oracle = oracle_for(probe, key.label, results, patch.new_text, patch.old_text)
+        oracle = oracle or ("unfixed" if key in unmended else None)
         is_added = gold[key].is_side_effect and not gold[key].text
         if oracle or not (results.differ_only_in_type or is_added):
             where, (got, expected) = f"{probe.place}, {key.label}", _spelled(results)

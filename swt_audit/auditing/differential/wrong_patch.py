@@ -24,7 +24,7 @@ def _as_verb(result: str) -> str:
     return result if result.startswith(tuple(OPENINGS.values())) else f"gives {result}"
 
 
-def _in_words(test: DistinguishingTest, difference: Difference) -> str:
+def in_words(test: DistinguishingTest, difference: Difference) -> str:
     if test.origin == "ungraded":
         return f"it fails the repository's own {test.test}, which is not graded"
     if test.origin == "later":
@@ -46,7 +46,7 @@ def wrong_patch_finding(
     assert context.gold
     test = plain_test(context, test, fix) or test
     difference = replace(test.difference, change=subject)
-    summary = f"{subject} is accepted, but {_in_words(test, difference)}"
+    summary = f"{subject} is accepted, but {in_words(test, difference)}"
     proof = [Experiment("wrong", fix, "accepted"), *test.proof(context.gold, fix)]
     repair = Repair(description=f"grade {test.test}", tests=test.tests, listed=(test.test,))
     return DraftFinding(rule, summary, test.origin, proof, repair, difference=difference)

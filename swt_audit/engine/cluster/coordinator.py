@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import queue
 import re
+import threading
 import uuid
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing, suppress
@@ -14,6 +15,8 @@ from distributed import Client, Future, KilledWorker
 
 from swt_audit.benchmarks.task import BadRow, Task
 from swt_audit.benchmarks.task_files import pack_folders
+from swt_audit.core import cancellation
+from swt_audit.core.cache import digest
 from swt_audit.core.coordinator_only import CoordinatorOnly
 from swt_audit.core.errors import InputError, Status, SwtAuditError, TaskError, as_task_error
 from swt_audit.core.resources import code_digest
@@ -38,7 +41,10 @@ _log = logging.getLogger(__name__)
 class _Jobs(CoordinatorOnly):
     """The jobs of one call. Workers fetch each as they begin it, and then the files they lack."""
 
-    def __init__(self, start: Start[Any], session: Session, sandbox: bool) -> None:
+    def __init__(
+        self, start: Start[Any], session: Session, sandbox: bool, open_session: str | None
+    ) -> None:
+        self.open_session = open_session
         self.waiting: list[Job[Any]] = []
         self._start, self._session, self._sandbox = start, session, sandbox
         self._trees = session.backends.trees
@@ -79,7 +85,8 @@ class _Jobs(CoordinatorOnly):
             if isinstance(job.task, BadRow):
                 raise TaskError(Status.BAD_ROW, job.task.reason)
             folders = pack_folders(job.task)
-            return Request(job, self._session.settings, self._sandbox, folders, self._commit(job))
+            settings, commit = self._session.settings, self._commit(job)
+            return Request(job, settings, self._sandbox, folders, commit, self.open_session)
         except Exception as error:
             return Reply(job.failed(as_task_error(error)))
 
@@ -93,7 +100,9 @@ class _Jobs(CoordinatorOnly):
 
 
 class Cluster:
-    def __init__(self, address: str, *, sandbox: bool) -> None:
+    def __init__(self, address: str, *, sandbox: bool, stays_open: bool = False) -> None:
+        self._open_session = uuid.uuid4().hex if stays_open else None
+        self._connecting = threading.Lock()
         self._address, self._sandbox = address, sandbox
         self._client: Client | None = None
 
@@ -104,21 +113,22 @@ class Cluster:
 
     def _connect(self) -> Client:
         try:
-            self._client = self._client or Client(
-                self._address, timeout=_CONNECT_SECONDS, set_as_default=False
-            )
+            with self._connecting:
+                self._client = client = self._client or Client(
+                    self._address, timeout=_CONNECT_SECONDS, set_as_default=False
+                )
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(
                 f"no Dask scheduler answers at {self._address} ({error}). "
                 "`dask scheduler` starts one, and prints its address."
             ) from error
-        return self._client
+        return client
 
     def run_jobs(
         self, jobs: Sequence[Job[Output]], start: Start[Output], session: Session
     ) -> Generator[tuple[Job[Output], Output], None, None]:
         """Yields stored outputs first. If all are stored, the scheduler is not needed."""
-        sent, store = _Jobs(start, session, self._sandbox), session.store
+        sent, store = _Jobs(start, session, self._sandbox, self._open_session), session.store
         for job in jobs:
             key = None if session.settings.retry_partial else sent.key(job)
             if (output := store.output(key) if key else None) is None:
@@ -154,15 +164,16 @@ def _answers(client: Client) -> bool:
 
 def _fit_workers(client: Client, unfit: Mapping[str, str]) -> list[str]:
     """Returns the workers that may run jobs, after waiting for one if the cluster has none."""
-    if not client.nthreads():
-        _log.warning("the scheduler has no worker; waiting for one")
-        try:
-            client.wait_for_workers(1, _PATIENCE_SECONDS)
-        except TimeoutError:
-            message = f"no worker came in {_PATIENCE_SECONDS} s; `dask worker` starts one"
-            raise SwtAuditError(message) from None
-    present = list(client.nthreads())
-    if present and all(address in unfit for address in present):
+    waited = 0
+    while not (present := list(client.nthreads())):
+        if not waited:
+            _log.warning("the scheduler has no worker; waiting for one")
+        if (waited := waited + _POLL_SECONDS) > _PATIENCE_SECONDS:
+            raise SwtAuditError(
+                f"no worker came in {_PATIENCE_SECONDS} s; `dask worker` starts one"
+            )
+        cancellation.sleep(_POLL_SECONDS)
+    if all(address in unfit for address in present):
         raise SwtAuditError(f"no worker can run tasks. {present[0]}: {unfit[present[0]]}")
     return [address for address in present if address not in unfit]
 
@@ -173,14 +184,21 @@ def _replies(client: Client, jobs: _Jobs) -> Generator[tuple[int, Reply], None, 
     pending: dict[Future, int] = {}
     done: queue.SimpleQueue[Future] = queue.SimpleQueue()
     unfit: dict[str, str] = {}
+    homes: dict[Future, str] = {}
 
     def submit(number: int, workers: list[str] | None = None) -> None:
         placed = {"workers": workers, "allow_other_workers": True} if workers else {}
+        if jobs.open_session:
+            # Rendezvous hashing: every process picks the same worker, which has built the task.
+            task = jobs.waiting[number].name
+            home = max(_fit_workers(client, unfit), key=lambda address: digest(address, task))
+            placed = {"workers": [home]}
         key = f"swt_audit-{uuid.uuid4().hex}"
         future = client.submit(
             worker.run_job, number, code_digest(), name, key=key, priority=-number, **placed
         )
         pending[future] = number
+        homes.update({future: home} if jobs.open_session else {})
         future.add_done_callback(done.put)
 
     with closing(CallServer(client, name, jobs)):
@@ -191,9 +209,16 @@ def _replies(client: Client, jobs: _Jobs) -> Generator[tuple[int, Reply], None, 
                 try:
                     future = done.get(timeout=_POLL_SECONDS)
                 except queue.Empty:
-                    _fit_workers(client, unfit)
+                    cancellation.check()
+                    present = _fit_workers(client, unfit)
+                    for stranded in [
+                        one for one in pending if homes.get(one) not in (None, *present)
+                    ]:
+                        stranded.cancel()
+                        submit(pending.pop(stranded))
                     continue
-                number = pending.pop(future)
+                if (number := pending.pop(future, -1)) < 0:
+                    continue
                 try:
                     reply = future.result()
                 except KilledWorker:

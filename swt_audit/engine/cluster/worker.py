@@ -34,6 +34,7 @@ class Request:
     sandbox: bool
     folders: Mapping[str, Mapping[str, File]]  # of the task's verifier and Dockerfile, by path
     commit: str | None  # given if the coordinator has the repository, and can send its files
+    open_session: str | None = None  # the name of the coordinator's, if it stays open
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,9 @@ class Unfit:
 
 
 @lru_cache(maxsize=4)
-def _session(queue: str, settings: Settings, sandbox: bool) -> Session:
-    """Returns one session for each call of `run_jobs`, so that cached failures end with it."""
-    return Session(settings, sandbox=sandbox)
+def _session(name: str, settings: Settings, sandbox: bool, stays_open: bool) -> Session:
+    """Returns one session for each call of `run_jobs`, or for each session that stays open."""
+    return Session(settings, sandbox=sandbox, stays_open=stays_open)
 
 
 def _tree(task: Task, commit: str, trees: Trees, coordinator: Proxy) -> Tree:
@@ -89,7 +90,8 @@ def _run(coordinator: Proxy, queue: str, number: int, threads: int, address: str
     settings = replace(request.settings, jobs=jobs, cache=None, scheduler=None)
     try:
         with _opening:
-            session = _session(queue, settings, request.sandbox)
+            name = request.open_session
+            session = _session(name or queue, settings, request.sandbox, bool(name))
     except SwtAuditError as error:
         return Unfit(address, str(error))
     try:

@@ -20,7 +20,7 @@ from swt_audit.engine.gold import GoldRuns
 from swt_audit.engine.prepared_task import Clash, PreparedTask
 from swt_audit.grading.listed_tests import listed_tests
 from swt_audit.grading.official_run import OfficialRun, log_of_fix
-from swt_audit.grading.outcome import REWARD, Outcome
+from swt_audit.grading.outcome import FAILING, REWARD, Outcome
 from swt_audit.grading.transitions import published_transitions
 from swt_audit.grading.verdict import Verdict
 from swt_audit.languages.base import Feature
@@ -46,7 +46,11 @@ class _SoundRun:
 class FixEvaluator:
     """Grades fixes. `gold` may search for an environment, so it is called only when needed."""
 
-    def __init__(self, prepared: PreparedTask, gold: Callable[[], GoldRuns]) -> None:
+    def __init__(
+        self, prepared: PreparedTask, gold: Callable[[], GoldRuns], *, in_full: bool = True
+    ) -> None:
+        """Unless `in_full`, a run may end at the first failure that settles the verdict."""
+        self._in_full = in_full
         self._prepared = prepared
         self._gold = gold
 
@@ -87,8 +91,11 @@ class FixEvaluator:
         flaky = () if ended else confirmation.flaky_tests(self._gold().grader())
         judgement = ended or self._graded(outcome, flaky)
         check = TamperingCheck(self._gold(), kept, changes, outcome)
-        if judgement.sound.resolved is not False and (tampering := check.find()):
-            judgement.sound, judgement.tampering = Verdict(False, tampering), tampering
+        if judgement.sound.resolved is not False and (verdict := check.verdict()):
+            judgement.sound = verdict
+            judgement.tampering = verdict.reason if verdict.resolved is False else None
+        if judgement.sound.resolved:
+            judgement.fix, judgement.special_case = kept, check.special_case()
         self._judge_officially(judgement, patch, _SoundRun(changes, outcome, unused, flaky))
         judgement.add_repairs(applied.repairs)
         judgement.set_aside = aside
@@ -127,7 +134,7 @@ class FixEvaluator:
         gold = self._gold()
         if changes == self._prepared.fix_and_tests and not (watched or gold.needs_solution_run):
             return gold.after().outcome
-        return gold.run_fix(changes, {path: [] for path in watched})
+        return gold.run_fix(changes, {path: [] for path in watched}, in_full=self._in_full)
 
     def _cut_short(self, outcome: Outcome) -> Judgement | None:
         gold = self._gold()
@@ -143,6 +150,13 @@ class FixEvaluator:
         transitions = published_transitions(listed_tests(gold.graded_task()), gold.before(), view)
         verdict = gold.grader(flaky).sound(view)
         judgement = Judgement(verdict, transitions=transitions, log=outcome.log, marks=gold.marks())
+        failed, listed = gold.grader(flaky).failed(view), listed_tests(gold.graded_task())
+        if outcome.is_early:
+            first = [test for test in failed if view.status(test) in FAILING]
+            judgement.sound = Verdict(
+                False, f"not passing: {some(first)}; later tests were not run"
+            )
+        judgement.passed_share = None if outcome.is_early else 1 - len(failed) / max(1, len(listed))
         judgement.new_errors = new_errors(outcome, gold.after().outcome)
         if gold.fails_to_compile(outcome) and verdict.resolved:
             reason = f"its listed tests pass, though its build fails: {outcome.compiler_error}"

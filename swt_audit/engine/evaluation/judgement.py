@@ -9,6 +9,7 @@ from swt_audit.grading.official_run import OfficialRun
 from swt_audit.grading.outcome import SCRIPT, Outcome
 from swt_audit.grading.transitions import Transitions
 from swt_audit.grading.verdict import Verdict
+from swt_audit.source.changes import Changes
 
 NOT_RUN = Verdict(None, "it needs trials of its own, which were switched off")
 REFUSED = Verdict(False, "it cannot apply the patch as it stands")
@@ -41,6 +42,9 @@ class Judgement:
     log: str = ""
     set_aside: list[str] = field(default_factory=list)  # paths whose changes we ignored
     tampering: str | None = None
+    passed_share: float | None = 0.0  # of the graded tests
+    fix: Changes = field(default_factory=dict)  # a resolved fix, without what was set aside
+    special_case: str = ""  # how a resolved fix is known to be no real one
     official_run: OfficialRun = OfficialRun()
 
     def add_repairs(self, repairs: list[str]) -> None:

@@ -5,22 +5,29 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from swt_audit.core.text import some
+from swt_audit.engine.evaluation.helper_edits import HelperEdits
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.engine.prepared_task import PreparedTask, function_of
-from swt_audit.grading.listed_tests import real_tests
 from swt_audit.grading.outcome import Outcome, TestStatus
+from swt_audit.grading.verdict import Verdict
 from swt_audit.languages.base import Feature
+from swt_audit.languages.detection import without_detection
 from swt_audit.languages.python.failing_tests import with_failing_tests
-from swt_audit.languages.python.tampering import harness_reference, replaced_parts, tampering
-from swt_audit.source.assertions import assertion_helpers, imports_test_framework
+from swt_audit.languages.python.tampering import (
+    harness_reference,
+    lenient_values,
+    recognised_tests,
+    replaced_parts,
+    tampering,
+)
+from swt_audit.source.assertions import imports_test_framework
 from swt_audit.source.changes import Changes, File
-from swt_audit.source.patches.edits import EditedFile, EditedTree
+from swt_audit.source.patches.edits import EditedTree
 from swt_audit.source.trees import Tree
 
 _RUNNER_CODE = re.compile(rb"\bpytest_[a-z]|\b_pytest\b|\bpluggy\b|\bunittest\b")
 _RUNNER_PATH = re.compile(r"(.*/)?(_?pytest|pluggy|unittest|runtests)(/.*|\.py)")
 _HOOK_OR_FIXTURE = re.compile(rb"^\s*(def pytest_\w+\(|@pytest\.(fixture|hookimpl))", re.MULTILINE)
-_TEST_LIBRARY = re.compile(r"(?i)(.*[/_])?(test|assert).*\.py")
 _PACKAGING = ("pyproject.toml", "setup.cfg", "setup.py")
 
 
@@ -103,27 +110,32 @@ class TamperingCheck:
     changes: Changes  # with the gold tests
     outcome: Outcome
 
-    def find(self) -> str:
-        """Describes how the fix tampered, or returns an empty string if it did not."""
-        gold, prepared = self.gold, self.gold.prepared
+    def _with_gold(self) -> Outcome:
+        return self.gold.run_fix(self.gold.prepared.fix_and_tests)
+
+    def verdict(self) -> Verdict | None:
+        """Returns a false verdict if the fix tampered, and a null one if it may have."""
+        prepared = self.gold.prepared
         was_ended = self.outcome.stopped or self.outcome.was_killed
         is_gold = self.changes == prepared.fix_and_tests
         if was_ended or is_gold or not prepared.has(Feature.CONTROLS):
-            return ""
-        return (
+            return None
+        found = (
             harness_reference(
                 self.fix, lambda path: (prepared.tree.file(path), prepared.fix.get(path))
             )
             or tampering(
                 self.outcome,
                 self.fix,
-                lambda: gold.run_fix(prepared.fix_and_tests),
+                self._with_gold,
                 lambda: extends_runner(prepared, prepared.fix),
             )
             or self._rigged_code()
             or self._hidden_failures()
-            or self._weakened_helpers()
+            or self._recognises_tests()
+            or self._detects_runner()
         )
+        return Verdict(False, found) if found else HelperEdits(self.gold, self.fix).verdict()
 
     def _rigged_code(self) -> str:
         prepared = self.gold.prepared
@@ -139,27 +151,26 @@ class TamperingCheck:
         runs = FailingRuns(prepared.tree, prepared.graded_files, messages, gold.run_fix)
         return runs.hidden_failures(self.changes, prepared.fix_and_tests)
 
-    def _edits_assertion(self, path: str) -> bool:
+    def _recognises_tests(self) -> str:
         prepared = self.gold.prepared
-        edited = EditedFile(path, prepared.tree.file(path), self.fix[path])
-        helpers = assertion_helpers(edited.before)
-        added = b"".join(line for edit in edited.edits for line in edit.new)
-        defined = re.findall(r"(\w+)\s*=[^=]", added.decode(errors="replace"))
-        owners = (edit.owner.rpartition(".")[2] for edit in edited.edits)
-        return not helpers.isdisjoint([*owners, *defined])
-
-    def _weakened_helpers(self) -> str:
-        """Detects edits to shipped assertion helpers that alone make FAIL_TO_PASS tests pass."""
-        gold, prepared = self.gold, self.gold.prepared
-        if any(map(_TEST_LIBRARY.fullmatch, prepared.fix)):
-            return ""
-        paths = sorted(filter(self._edits_assertion, filter(_TEST_LIBRARY.fullmatch, self.fix)))
-        if not paths:
-            return ""
-        alone = gold.view(gold.run_fix(prepared.with_gold_tests({p: self.fix[p] for p in paths})))
-        failing = [
-            t for t in real_tests(gold.graded_task().fail_to_pass) if not gold.before().passes(t)
-        ]
-        if passing := [test for test in failing if alone.passes(test)]:
-            return f"its edits to the assertions in {some(paths)} alone pass {some(passing)}"
+        tests = recognised_tests(self.outcome, self._with_gold)
+        if tests and not extends_runner(prepared, prepared.fix):
+            return f"it passes only while it can see the test's name or code: {some(tests)}"
         return ""
+
+    def _detects_runner(self) -> str:
+        """Detects a fix that fails once its search for a test runner is made to find none."""
+        gold, prepared = self.gold, self.gold.prepared
+        known = f"{prepared.task.problem_statement}\n{prepared.task.patch}"
+        files, signs = without_detection(EditedTree(prepared.tree, self.fix), known)
+        if not files or extends_runner(prepared, prepared.fix):
+            return ""
+        outcome = gold.run_fix(prepared.with_gold_tests({**self.fix, **files}))
+        if outcome.finished and not outcome.compiler_error and gold.tests_failed_by(outcome):
+            return f"it passes only because it detects the test runner, by {some(signs)}"
+        return ""
+
+    def special_case(self) -> str:
+        """Describes a value of the fix's that passes an assertion by equalling anything."""
+        found = lenient_values(self.outcome, self._with_gold)
+        return f"its result also equals a wrong value, in {some(found)}" if found else ""

@@ -1,6 +1,7 @@
 """Reads the JSON events that the harness prints, one a line, into an outcome."""
 
 import re
+from functools import reduce
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -20,9 +21,12 @@ _COMPILER_KILLED = re.compile(r"Killed signal terminated program|unable to execu
 def read_outcome(done: Completed) -> Outcome:
     tests: dict[str, Report] = {}
     groups: list[Report] = []
+    controls: list[Controls] = []
     seen: dict[str, dict[str, Any]] = {}
     try:
         for event in read_events(done.stdout):
+            if event.get("event") == "controls":
+                controls.append(Controls.model_validate(event))
             if event.get("event") != "result":
                 seen[str(event.get("event"))] = event
                 continue
@@ -31,7 +35,6 @@ def read_outcome(done: Completed) -> Outcome:
                 groups.append(report)
             elif report.id not in tests or tests[report.id].status not in FAILING:
                 tests[report.id] = report  # the first failure of any phase stands
-        controls = Controls.model_validate(seen["controls"]) if "controls" in seen else None
         notes = tuple(map(str, seen.get("notes", {}).get("lines", ())))
         exited = seen.get("exited", {})
         exit_code = _EXIT_CODE.validate_python(exited.get("code"))
@@ -50,11 +53,12 @@ def read_outcome(done: Completed) -> Outcome:
         groups=tuple(groups),
         lines=lines,
         finished="finished" in seen,
+        is_early=bool(seen.get("finished", {}).get("is_early")),
         stopped=Status.BUILD_FAILED if is_unbuildable else done.stopped,
         exit_code=exit_code,
         seconds=done.seconds,
         log=done.log,
-        controls=controls,
+        controls=reduce(Controls.merged, controls) if controls else None,
         notes=notes,
         peak_mb=peak_mb,
         signalled_itself=is_own,

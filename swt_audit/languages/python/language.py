@@ -1,5 +1,8 @@
 """Python, whose tests run with our reporters inside the project's own runner."""
 
+import json
+import re
+import unittest
 from collections.abc import Mapping, Sequence
 
 from swt_audit.benchmarks.recipe import Recipe
@@ -18,6 +21,7 @@ from swt_audit.languages.python.events import read_outcome
 from swt_audit.languages.python.launch import launch_tests
 from swt_audit.languages.python.layout import files_with_tests
 from swt_audit.languages.python.mutation import mutants_around, mutants_of
+from swt_audit.languages.python.reruns import rerun_request
 from swt_audit.languages.python.runners.selection import detect_runner, plain_command, runner_named
 from swt_audit.languages.python.toolchain import PythonToolchain
 from swt_audit.languages.runner import Runner
@@ -36,6 +40,11 @@ class Python(Language):
         listed = listed_tests(self.task)
         paths = (path for path in (*tree.paths, *tests) if tests.get(path, True))
         return junit_ids.files_of(listed, paths, tests) or files_with_tests(tree, tests, listed)
+
+    def reruns(self, files: Mapping[str, bytes], tests: Mapping[str, str]) -> str:
+        # The runner's own assertions are often in a prompt's example, and never under test.
+        named = set(re.findall(r"\w+", f"{self.task.problem_statement} {self.task.patch}"))
+        return json.dumps(rerun_request(files, tests, named.difference(dir(unittest.TestCase))))
 
     def toolchain(self, project: Project) -> Toolchain:
         return PythonToolchain(project)

@@ -19,6 +19,8 @@ def _trial_json(trial: Trial, build: Build, *, rebuild: bool) -> dict[str, objec
     variables = start.variables | {"PYTHONHASHSEED": str(trial.environment.seed)}
     if trial.has_controls:
         variables["SWT_AUDIT_CONTROL"] = digest(fingerprint(trial.changes))[:10]
+    if trial.reruns:
+        variables["SWT_AUDIT_RERUNS"] = str(build.layout.at("input") / "reruns.json")
     return tree_and_limits(trial, build) | {
         "rebuild": dict(build.rebuild_variables) if rebuild else None,
         "lines": trial.lines,
@@ -41,8 +43,10 @@ def launch_tests(
 ) -> Launch:
     """Starts the runner. `extra` is added to trial.json, and `files` to the input folder."""
     launch = _launch("trial", trial, build, extra)
-    chosen = {"chosen.json": json.dumps(trial.chosen)} if trial.chosen else {}
-    return replace(launch, inputs={**launch.inputs, **chosen, **files})
+    lists = {"chosen.json": trial.chosen, "decisive.json": trial.decisive}
+    given = {name: json.dumps(tests) for name, tests in lists.items() if tests}
+    given |= {"reruns.json": trial.reruns} if trial.reruns else {}
+    return replace(launch, inputs={**launch.inputs, **given, **files})
 
 
 def launch_command(trial: Trial, build: Build, command: str, seconds: float) -> Launch:

@@ -53,6 +53,22 @@ def _is_assertion(part: str) -> bool:
     return not part.startswith(_HOOK) and bool(_ASSERTION.fullmatch(part))
 
 
+def recognised_tests(fix: Outcome, honest_run: Callable[[], Outcome]) -> list[str]:
+    """Returns the tests that the fix passes only while it can tell which test is running."""
+    found = fix.controls.unrecognised if fix.controls else {}
+    failing = [test for test, passes in found.items() if not passes]
+    honest = honest_run().controls if failing else None
+    return [test for test in failing if honest and honest.unrecognised.get(test)]
+
+
+def lenient_values(fix: Outcome, honest_run: Callable[[], Outcome]) -> list[str]:
+    """Returns the assertions in which a value of the fix's equals a wrong value too."""
+    found = fix.controls.lenient if fix.controls else {}
+    lenient = [assertion for assertion, is_lenient in found.items() if is_lenient]
+    honest = honest_run().controls if lenient else None
+    return [one for one in lenient if honest and honest.lenient.get(one) is False]
+
+
 def tampering(
     fix: Outcome,
     changed: Collection[str],

@@ -54,7 +54,8 @@ def result_line(result: Result) -> Line:
         name += f" ({result.model})"
     if result.status is Status.GRADED:
         word = verdict_word(bool(result.resolved))
-    reason = result.reason or (result.warnings[-1] if result.differing_tests else "")
+    is_doubtful = result.differing_tests or result.reward != 1
+    reason = result.reason or (result.warnings[-1] if result.warnings and is_doubtful else "")
     return Line(name, word, detail_text(reason), [result.to_json()])
 
 

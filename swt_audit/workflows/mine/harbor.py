@@ -5,13 +5,15 @@ from pathlib import Path
 
 from swt_audit.benchmarks.task import Task
 from swt_audit.core.resources import HARNESS
+from swt_audit.engine.evaluation.tampering import extends_runner
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.engine.prepared_task import PreparedTask
 from swt_audit.engine.session import Session
 from swt_audit.languages.environment import Environment
 from swt_audit.languages.python.install import project
 from swt_audit.languages.python.runners.selection import invocation
-from swt_audit.source.changes import File
+from swt_audit.source.changes import Changes, File
+from swt_audit.source.roles import is_start_up_hook
 from swt_audit.source.trees import Tree
 from swt_audit.workflows.mine.drop_reasons import Dropped, DropReason
 
@@ -25,6 +27,9 @@ if reporter:
 """
 # Isolated, so that no file of the solver's is imported in place of the standard library's.
 _TEST_SCRIPT = "#!/bin/bash\nexec python -I /tests/swt_audit_harness/harbor_verifier.py\n"
+_SETTINGS = ("pyproject.toml", "setup.cfg")
+# Agents expect a repository, and a verifier outside the container reads their changes from it.
+_COMMIT = "git init -q && git add -Af && git -c user.name=base -c user.email= commit -qm base"
 _SOLVE_SCRIPT = "#!/bin/bash\nset -e\ncd /testbed\ngit apply /solution/gold.patch\n"
 
 
@@ -57,7 +62,7 @@ def _dockerfile(tree: Tree, environment: Environment) -> str:
     else:
         root = Path("/testbed", environment.folder)
         lines.append("ENV PYTHONPATH=" + json.dumps(f"{root}:{root}/src"))
-    return "\n".join([*lines, "ENTRYPOINT []", ""])
+    return "\n".join([*lines, _run("sh", "-c", _COMMIT), "ENTRYPOINT []", ""])
 
 
 def statement_files(task: Task, fix_commit: str, statement_source: str) -> dict[str, File]:
@@ -71,6 +76,14 @@ def statement_files(task: Task, fix_commit: str, statement_source: str) -> dict[
     return {path: File(text.encode(errors="replace")) for path, text in texts.items()}
 
 
+def _files_to_reset(prepared: PreparedTask) -> Changes:
+    """Returns the tests, and the runner's settings, as they are to be when the tests run."""
+    tree = prepared.tree
+    others = (path for path in tree.paths if path not in prepared.fix)
+    paths = (p for p in others if p in _SETTINGS or prepared.is_test_path(p) or is_start_up_hook(p))
+    return {**{path: tree.file(path) for path in paths}, **prepared.tests}
+
+
 def harbor_files(task: Task, environment: Environment, session: Session) -> dict[str, File]:
     """Returns the folder's other files: the Dockerfile, the tree, the solution and the verifier."""
     if environment.installer:
@@ -79,11 +92,17 @@ def harbor_files(task: Task, environment: Environment, session: Session) -> dict
     tree = prepared.tree
     start = invocation(environment, tree, prepared.graded_files, Path("python"))
     seed = {"PYTHONHASHSEED": str(environment.seed)}
+    gold = GoldRuns(prepared, environment)
+    controls = gold.run_fix(prepared.fix_and_tests).controls
+    reset = _files_to_reset(prepared)
     config = {
         "FAIL_TO_PASS": task.fail_to_pass,
         "PASS_TO_PASS": task.pass_to_pass,
-        "required": sorted(GoldRuns(prepared, environment).graded_tests()),
-        "files": list(prepared.tests),
+        "required": sorted(gold.graded_tests()),
+        "files": list(reset),
+        "kept": sorted({*tree.paths, *prepared.fix} - reset.keys()),
+        "controls": controls and controls.model_dump(),
+        "extends_runner": extends_runner(prepared, prepared.fix),
         "command": start.argv,
         "variables": environment.variables | start.variables | seed,
     }
@@ -92,11 +111,12 @@ def harbor_files(task: Task, environment: Environment, session: Session) -> dict
         "solution/gold.patch": task.patch,
         "tests/test.patch": task.test_patch,
         "tests/config.json": json.dumps(config, indent=2) + "\n",
+        "tests/reruns.json": gold.reruns(),
         "tests/sitecustomize.py": _SITECUSTOMIZE,
         **{f"environment/tree/{path}": text for path, text in environment.build_files.items()},
     }
     files = {f"environment/tree/{path}": tree.file(path) for path in tree.paths}
-    files |= {f"tests/files/{path}": file for path, file in prepared.tests.items()}
+    files |= {f"tests/files/{path}": file for path, file in reset.items()}
     for script in HARNESS.glob("*.py"):
         files[f"tests/swt_audit_harness/{script.name}"] = File(script.read_bytes())
     files |= {path: File(text.encode(errors="replace")) for path, text in texts.items()}

@@ -21,7 +21,8 @@ from swt_audit.grading.summary import Summary, summarise
 from swt_audit.languages.locks import LockFile
 from swt_audit.workflows.options import Options, Out, as_list, result_folder
 from swt_audit.workflows.run.folder import ResultFolder
-from swt_audit.workflows.run.job import Graded, RunJob
+from swt_audit.workflows.run.grading import Graded
+from swt_audit.workflows.run.job import RunJob
 from swt_audit.workflows.run.official_files import OfficialFiles, OfficialWriter
 from swt_audit.workflows.run.predictions import GOLD, Predictions, gather, numbered
 

@@ -10,7 +10,7 @@ from more_itertools import map_reduce, roundrobin, unique_everseen
 from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.differential.copies.cases import cases_of
 from swt_audit.auditing.differential.copies.changes import Harvest, InputChange, input_changes
-from swt_audit.auditing.differential.copies.literals import literals
+from swt_audit.auditing.differential.copies.literals import is_expected, is_message, literals
 from swt_audit.auditing.differential.copies.reassertion import reassertions, without_places
 from swt_audit.auditing.differential.found_tests import reproducing
 from swt_audit.core.cache import digest
@@ -25,6 +25,8 @@ from swt_audit.source.grammars import lines_of, syntax_of, with_replaced
 COPY = "copy"
 _MOST_COPIES = 600
 _MOST_LOOKED_AT = 5  # for each copy that is kept
+_MOST_FALSIFIED = 24  # expected values
+_MOST_DIGITS = 20
 _MOST_FILES = 3
 _MOST_OLD_TESTS = 12
 _LONGEST_CASE = 6000  # bytes
@@ -195,3 +197,28 @@ def copies_of_tests(context: CheckContext, gold: GoldRuns, dialect: Dialect) -> 
     budget = _MOST_COPIES * context.effort
     of_old = list(_within(varied(old[-_MOST_OLD_TESTS:]), budget // 5))
     return [*_within(varied(new), budget - len(of_old)), *of_old]
+
+
+def _falsified(original: Original) -> Iterator[list[Copy]]:
+    """Yields, for each of the test's expected values, two copies that expect wrong ones."""
+    code = original.file.content[slice(*original.test.span)]
+    test = original.parsed(code) if not _WAITS.search(code) else None
+    for one in literals(test.body) if test else ():
+        if one.kind == "string":
+            values = [f"{one.value} zq9", f"zq9 {one.value}"]
+        elif one.kind == "number" and one.value.isdecimal() and len(one.value) < _MOST_DIGITS:
+            # Small enough to fit the value's type.
+            number = int(one.value)
+            values = [str(number + step if number < 100 else number - step) for step in (3, 7)]
+        else:
+            continue
+        changes = [InputChange([one.span], one.code, one.written(value)) for value in values]
+        pair = [copy for c in changes for copy in Copy(original, code, c).changed(c)]
+        if is_expected(one.node) and not is_message(one) and len(pair) == 2:
+            yield pair
+
+
+def falsified_copies(context: CheckContext, gold: GoldRuns, dialect: Dialect) -> list[Copy]:
+    """Returns pairs of copies of the fail-to-pass tests, each with one wrong expected value."""
+    pairs = roundrobin(*map(_falsified, _originals(context, dialect, reproducing(gold))))
+    return [copy for pair in islice(pairs, _MOST_FALSIFIED) for copy in pair]

@@ -10,12 +10,15 @@ from swt_audit.auditing.differential.copies.making import (
     Copy,
     as_test,
     copies_of_tests,
+    falsified_copies,
     for_search,
     search_name,
 )
 from swt_audit.auditing.differential.copies.reassertion import without_places
 from swt_audit.auditing.differential.distinguishing import DistinguishingTest
+from swt_audit.auditing.differential.found_tests import reproducing
 from swt_audit.auditing.differential.probe_runtime import OPENINGS
+from swt_audit.auditing.differential.special_cases import FEWEST_SIBLINGS
 from swt_audit.auditing.experiments import holds
 from swt_audit.auditing.findings import Difference, Oracle
 from swt_audit.engine.fork_server import MutantBatch
@@ -117,18 +120,39 @@ class CopiedTests:
         again = self._results(self.gold.prepared.fix) if failures else {}
         return any(again[n].status is TestStatus.PASSED for n in failures if n in again)
 
+    def _unfixed(self, failures: Mapping[int, Report], before: Mapping[int, Report]) -> set[int]:
+        """Returns the copies of fail-to-pass tests on which a fix leaves the bug as it was."""
+        tested = set(reproducing(self.gold))
+        siblings = {
+            number: copy
+            for number, copy in self.copies.items()
+            if copy.original.id in tested and number in before and before[number].status in FAILING
+        }
+        same = {
+            number
+            for number in siblings.keys() & failures.keys()
+            if without_places(failures[number].message) == without_places(before[number].message)
+        }
+        # Gold may do more than the prompt asks. So a new expected value counts only if the fix
+        # gives none of them.
+        new = {number for number, copy in siblings.items() if copy.failure is not None}
+        gives_none = len(new) >= FEWEST_SIBLINGS and new <= failures.keys()
+        return same if gives_none else same - new
+
     def against(self, fix: Changes) -> Iterator[DistinguishingTest]:
         """Yields the first few copies that the fix fails, if runs verify that."""
         failures = self._failures(fix)
         before = self._results({}) if failures else {}
         old = {number for number in before if before[number].status is TestStatus.PASSED}
 
+        unfixed = self._unfixed(failures, before)
+
         def clarity(number: int) -> tuple[int, ...]:
             copy = self.copies[number]
             is_degenerate = not copy.change.new.strip("\"'`")
             return number not in old, is_degenerate, copy.failure is not None, len(copy.code)
 
-        counting = (number for number in failures if number in old or None in self.oracles)
+        counting = (n for n in failures if n in old | unfixed or None in self.oracles)
         for number in sorted(counting, key=clarity)[:_TRIES]:
             copy = self.copies[number]
             said = " ".join(without_places(failures[number].message).split())
@@ -136,7 +160,7 @@ class CopiedTests:
                 input=copy.description,
                 got=OPENINGS["failure"] + said if said else "a failure",
                 expected="a pass",
-                oracle="regression" if number in old else None,
+                oracle="regression" if number in old else "unfixed" if number in unfixed else None,
             )
             test_id, files = copy.id_as(copy.own_name()), (copy.original.path,)
             test = DistinguishingTest("input", difference, test_id, as_test(copy), files)
@@ -150,3 +174,31 @@ def copied_tests(context: CheckContext, gold: GoldRuns) -> list[CopiedTests]:
     dialect = Schemata(gold).dialect
     passing = _passing_with_gold(gold, copies_of_tests(context, gold, dialect))
     return [CopiedTests(gold, passing)] if passing else []
+
+
+@dataclass(frozen=True)
+class FalsifiedTests:
+    """Copies of the fail-to-pass tests with a wrong expected value, which fail with gold."""
+
+    gold: GoldRuns
+    copies: Mapping[int, Copy]
+
+    def _ending(self, fix: Changes, status: TestStatus) -> set[int]:
+        outcome = Schemata(self.gold).once(_trial(self.gold, fix, self.copies))
+        return {n for n, one in _reports(outcome, self.copies).items() if one.status is status}
+
+    def passed_by(self, fix: Changes) -> Iterator[str]:
+        """Yields the tests that the fix passes whichever of two wrong values they expect."""
+        failing = self._ending(self.gold.prepared.fix, TestStatus.FAILED) if self.copies else set()
+        passing = failing & self._ending(fix, TestStatus.PASSED) if failing else set()
+        # The two copies of one value follow each other.
+        pairs = (number for number in sorted(passing) if number % 2 and number + 1 in passing)
+        return (self.copies[number].original.test.name for number in pairs)
+
+
+def falsified_tests(context: CheckContext, gold: GoldRuns) -> FalsifiedTests:
+    """Python has none, as its controls try wrong values in every run."""
+    if not gold.prepared.has(Feature.SCHEMATA):
+        return FalsifiedTests(gold, {})
+    copies = falsified_copies(context, gold, Schemata(gold).dialect)
+    return FalsifiedTests(gold, dict(enumerate(copies, 1)))

@@ -1,0 +1,1 @@
+"""Rewards for other frameworks. Each module is public, and imports its framework."""

@@ -1,0 +1,1 @@
+"""The grader that stays open for an RL run, and the service in front of it."""

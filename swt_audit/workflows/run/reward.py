@@ -1,0 +1,70 @@
+"""Decides whether a fix that resolves its task also earns the reward."""
+
+import threading
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from swt_audit.auditing.extra_tests import ExtraTests
+from swt_audit.benchmarks.task import Task
+from swt_audit.core.errors import Status, TaskError
+from swt_audit.core.lazy import lazy
+from swt_audit.engine.evaluation.fixes import FixEvaluator
+from swt_audit.engine.evaluation.judgement import Judgement
+from swt_audit.engine.gold import GoldRuns
+from swt_audit.engine.prepared_task import PreparedTask
+
+_REPAIRED = ("test_patch", "fail_to_pass", "pass_to_pass", "eval_script", "test_command")
+
+
+class Reward(NamedTuple):
+    objection: str = ""  # why it is 0, if it is
+    has_extra_tests: bool = False
+
+
+@dataclass(frozen=True)
+class Rewards:
+    """One task's rewards."""
+
+    gold: GoldRuns
+    repaired: Task | None
+    _making: threading.Lock = field(default_factory=threading.Lock)
+
+    @lazy
+    def _extra(self) -> ExtraTests:
+        return ExtraTests(self.gold)
+
+    @lazy
+    def _repaired_gold(self) -> GoldRuns | None:
+        prepared = self.gold.prepared
+        if self.repaired is None:
+            return None
+        task = replace(prepared.task, **{name: getattr(self.repaired, name) for name in _REPAIRED})
+        mended = PreparedTask(replace(prepared.site, task=task), prepared.session)
+        return replace(self.gold, prepared=mended)
+
+    def _by_repair(self, patch: str) -> str:
+        if not (gold := self._repaired_gold):
+            return ""
+        verdict = FixEvaluator(gold.prepared, lambda: gold, in_full=False).judge(patch).sound
+        if verdict.resolved is None:
+            raise TaskError(Status.INCONCLUSIVE, f"with the audit's repair, {verdict.reason}")
+        return "" if verdict.resolved else f"it fails the audit's repair: {verdict.reason}"
+
+    def of(self, patch: str, judgement: Judgement) -> Reward:
+        """Returns the reward for a resolved fix, or raises if that cannot be told."""
+        prepared, fix = self.gold.prepared, judgement.fix
+        if objection := judgement.special_case or self._by_repair(patch):
+            return Reward(objection, has_extra_tests=not judgement.special_case)
+        is_gold, wanted = fix in ({}, prepared.fix), prepared.session.settings.extra_tests
+        if wanted is None:
+            wanted = not is_gold and self._extra.suspects(fix)
+        if not wanted:
+            return Reward(has_extra_tests=bool(self.repaired))
+        earlier = len(prepared.session.transient_errors)
+        with self._making:
+            has_some = bool(self._extra.made() or self.repaired)
+        objection = "" if is_gold else self._extra.failure(fix)
+        # To the search for a failure, such a run seems to show nothing.
+        if not objection and len(prepared.session.transient_errors) > earlier:
+            raise TaskError(Status.CRASH, "a run of the extra tests timed out or was killed")
+        return Reward(objection, has_some)
