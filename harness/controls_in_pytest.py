@@ -36,8 +36,7 @@ def _as_test(item: Any) -> Test:
 
     def passes() -> bool:
         item.repr_failure = _error_name
-        # With the session as the next item, only its own fixtures are kept.
-        return all(one.passed for one in runtestprotocol(item, log=False, nextitem=item.session))
+        return all(one.passed for one in runtestprotocol(item, log=False))
 
     name = getattr(item, "originalname", None) or item.name
     return Test(getattr(item.cls or item.module, name, None), passes)
@@ -62,7 +61,13 @@ def run(session: Any, controls: Controls, send: Send, passed: Dict[str, Any]) ->
 
     items = getattr(session, "items", None) or ()
     classes = {getattr(item, "cls", None) for item in items} - {None}
+    # Before pytest 9, this plugin reports a subtest only if it fails, as one might in a rerun.
+    has_subtests = session.config.pluginmanager.hasplugin("subtests") and not hasattr(
+        pytest, "Subtests"
+    )
     tests = {
-        test: _as_test(one) for test, one in passed.items() if isinstance(one, pytest.Function)
+        test: _as_test(item)
+        for test, item in passed.items()
+        if isinstance(item, pytest.Function) and not (has_subtests and hasattr(item.cls, "subTest"))
     }
     controls.run(send, classes, through_runner, _suspects(session) if items else {}, tests)

@@ -42,6 +42,7 @@ def _run_tests(config: Dict[str, Any]) -> List[Dict[str, Any]]:
         variables.update(PYTHONPATH=os.pathsep.join(folders), SWT_AUDIT_TREE=os.getcwd())
         if config["controls"]:
             variables["SWT_AUDIT_CONTROL"] = secrets.token_hex(5)
+        if config["controls"] and config["controls"]["unrecognised"]:
             variables["SWT_AUDIT_RERUNS"] = os.path.join(_TESTS, "reruns.json")
         subprocess.call(config["command"], env=variables, pass_fds=[events.fileno()])
         events.seek(0)
@@ -53,8 +54,11 @@ def _tampering(config: Dict[str, Any], events: List[Dict[str, Any]]) -> Iterator
     gold, reports = config["controls"], [one for one in events if one["event"] == "controls"]
     if gold and not reports:
         yield "the controls were not reached"
+    kinds = {"failed": True, "lenient": False, "unrecognised": True}
+    if config["extends_runner"]:
+        del kinds["unrecognised"]
     for report in reports:
-        for kind, honest in (("failed", True), ("unrecognised", True), ("lenient", False)):
+        for kind, honest in kinds.items():
             unlike = (name for name, result in report.get(kind, {}).items() if result != honest)
             yield from (name for name in unlike if gold[kind].get(name) == honest)
         for part in () if config["extends_runner"] else report["altered"]:

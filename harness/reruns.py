@@ -22,6 +22,7 @@ _SECONDS = 30  # for all reruns; those that it cuts off show nothing
 _MOST_CALLS = 3  # of one assertion
 _SHIFTS = (1e-4, 1e-2, FAR)
 _MARGIN = 10  # between a shift that gold rejects and one that a fix must reject
+_CURRENT = "PYTEST_CURRENT_TEST"
 _RUNNERS = ("pytest", "unittest")
 # After one hidden run has failed, whether each further run is hidden. A flaky test seldom fits.
 _CONFIRMATION = (False, False, True, True, False)
@@ -54,6 +55,8 @@ class Reruns:
         self.lenient: Dict[str, bool] = {}  # whether an operand also equals a wrong value
         self.may_edit_files = True
         self._is_late = False
+        self.argv: List[str] = []  # the runner's, which a test's set-up may replace
+        self.variables: Dict[str, str] = {}
         self._request: Dict[str, Any] = {"tests": [], "functions": []}
         if path:
             with open(path, encoding="ascii") as file:
@@ -69,6 +72,7 @@ class Reruns:
 
     def run(self, tests: Dict[str, Test]) -> None:
         """Reruns the wanted tests among these, which have all passed."""
+        self.argv, self.variables = list(sys.argv), dict(os.environ)
         # Waiting for a busy machine uses no CPU time, so the clock only ends a deadlock.
         timers = (signal.ITIMER_PROF, signal.SIGPROF, 1), (signal.ITIMER_REAL, signal.SIGALRM, 3)
         with contextlib.suppress(_OutOfTime), contextlib.ExitStack() as stack:
@@ -77,7 +81,8 @@ class Reruns:
                 stack.callback(signal.setitimer, timer, 0)
                 signal.setitimer(timer, scale * _SECONDS)
             for name in filter(tests.__contains__, self.wanted):
-                self._run(name, tests[name])
+                with contextlib.suppress(Exception):  # its copy may not suit this Python
+                    self._run(name, tests[name])
 
     def _run(self, name: str, test: Test) -> None:
         function = inspect.unwrap(getattr(test.function, "__func__", test.function))
@@ -145,20 +150,26 @@ class _Rerun:
     def hidden(self) -> Iterator[None]:
         """Removes what shows that a test is running, and which."""
         with contextlib.ExitStack() as stack:
-            for name in [name for name in os.environ if name.startswith("PYTEST_")]:
+            same = (n for n, text in self._reruns.variables.items() if os.environ.get(n) == text)
+            for name in {
+                n for n in (*same, _CURRENT) if n.startswith("PYTEST_") and n in os.environ
+            }:
                 stack.callback(os.environ.__setitem__, name, os.environ.pop(name))
             for name in filter(sys.modules.__contains__, _RUNNERS):
                 stack.callback(sys.modules.__setitem__, name, sys.modules.pop(name))
-            stack.callback(setattr, sys, "argv", sys.argv)
-            sys.argv = [self._file]
+            if sys.argv == self._reruns.argv:
+                stack.callback(setattr, sys, "argv", sys.argv)
+                sys.argv = [self._file]
             if self._reruns.may_edit_files:
                 self._hide_source(stack)
             text = self._copy["code"]
             linecache.cache[self._file] = (len(text), None, text.splitlines(True), self._file)
             yield
 
-    def _label(self, number: int) -> Optional[str]:
-        """Names an assertion, or returns None once it has been tried often enough."""
+    def _label(self, number: int, *operands: Any) -> Optional[str]:
+        """Names an assertion, or returns None if trying it would be too often or use up a value."""
+        if any(hasattr(type(one), "__next__") for one in operands):
+            return None
         self._calls[number] += 1
         label = f"{self._copy['assertions'][number]} in {self._test}"
         return label if self._calls[number] <= _MOST_CALLS else None
@@ -174,7 +185,7 @@ class _Rerun:
         return result
 
     def contains(self, number: int, item: Any, whole: Any) -> bool:
-        result, label = item in whole, self._label(number)
+        result, label = item in whole, self._label(number, whole)
         if label:
             self._note_lenience(label, lambda: wrong(item) in whole)
         return result
@@ -184,7 +195,10 @@ class _Rerun:
     ) -> None:
         """`accepts` tries a shift in two ways, and `enough` says whether their results accuse."""
         for shift in _SHIFTS if is_numeric(value) else (FAR,):
-            control = f"{label}, with a wrong value" + ("" if shift == FAR else f" ({shift:g} off)")
+            # Only like wrong values are compared, and a fix may give another type than gold.
+            kind = "number" if is_numeric(value) else type(wrong(value)).__name__
+            control = f"{label}, with a wrong {kind}"
+            control += "" if shift == FAR else f" ({shift:g} off)"
             accepted = accepts(shift)
             if enough(accepted):
                 self._reruns.record(control, False)
@@ -216,7 +230,7 @@ class _Rerun:
                     _holds(lambda: passes(wrong(second, shift), second)),
                 ]
 
-            result, label = call(first, second, *rest, **named), self._label(number)
+            result, label = call(first, second, *rest, **named), self._label(number, first, second)
             if label:
                 self._note_lenience(
                     label, lambda: first == wrong(second), lambda: wrong(first) == second

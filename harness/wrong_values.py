@@ -5,7 +5,7 @@ from typing import Any
 FAR = 1e6
 
 
-class _Other:
+class Value:
     """Equals nothing but itself."""
 
 
@@ -26,6 +26,6 @@ def wrong(value: Any, shift: float = FAR) -> Any:
     if type(value) in (list, tuple) and value:
         return type(value)([wrong(value[0], shift), *value[1:]])
     if type(value) is dict and value:
-        key = next(iter(value))
+        key = min(value, key=repr)  # a fix may build it in another order
         return {**value, key: wrong(value[key], shift)}
-    return _Other()
+    return Value()

@@ -111,6 +111,8 @@ def diff_script(folder: str, base: str) -> str:
     """
     return (
         f"set -e; cd {shlex.quote(folder)}; git() {{ command git -c safe.directory='*' \"$@\"; }}\n"
+        f"[ {shlex.quote(base)} ] || [ $(git rev-list --count -n2 HEAD) = 1 ] ||"
+        " { echo the sample has no base_commit >&2; exit 1; }\n"
         f"base=$(git rev-parse -q --verify {shlex.quote(base + '^{commit}')} ||"
         " git rev-list --max-parents=0 -n1 HEAD)\n"
         'own=$(mktemp -d); export GIT_INDEX_FILE="$own/index"; git read-tree "$base"\n'

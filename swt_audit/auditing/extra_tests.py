@@ -3,15 +3,25 @@
 from dataclasses import dataclass
 
 from swt_audit.auditing.context import CheckContext
-from swt_audit.auditing.differential.copies.suite import FalsifiedTests, falsified_tests
+from swt_audit.auditing.differential.copies.suite import (
+    CopiedTests,
+    FalsifiedTests,
+    falsified_tests,
+)
+from swt_audit.auditing.differential.distinguishing import ProbeTests
 from swt_audit.auditing.differential.evidence import DifferentialTests, Evidence
 from swt_audit.auditing.differential.oracles import ORACLES
 from swt_audit.auditing.differential.special_cases import looks_up_tested_value
+from swt_audit.auditing.differential.ungraded_tests import UngradedTests
 from swt_audit.auditing.differential.wrong_patch import in_words
 from swt_audit.core.lazy import lazy, memoized
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.source.changes import Changes
 from swt_audit.source.patches.edits import EditedTree
+
+
+def _are_cut_short(tests: DifferentialTests, fix: Changes) -> bool:
+    return isinstance(tests, ProbeTests | UngradedTests | CopiedTests) and tests.are_cut_short(fix)
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,8 @@ class ExtraTests:
         """Describes the first extra test that the fix fails, or returns ""."""
         for test in (test for tests in self.made() for test in tests.against(fix)):
             return f"it fails an extra test: {in_words(test, test.difference)}"
+        if any(_are_cut_short(tests, fix) for tests in self.made()):
+            return "it hangs in the extra tests, or ends their run"
         for name in self._falsified().passed_by(fix) if self._context.passing_gold() else ():
             return f"it also passes {name} with a wrong expected value"
         return ""

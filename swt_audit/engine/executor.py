@@ -109,8 +109,12 @@ class Executor:
         # Other trials may have used up the memory. They cannot explain a timeout, whose limit is
         # many times what the tests need, so they are not held up for one.
         is_late = first.stopped is Status.TIMEOUT
-        with self._slots.together(patience) if is_late else self._slots.alone():
+        with self._slots.together(patience) if is_late else self._slots.alone(patience):
             outcome = self._execute(trial, build, first.was_killed)
+        is_unexplained = outcome.was_killed or (may_be_crowded and outcome.stopped is first.stopped)
+        if is_unexplained and self._slots.has_overdue:
+            reason = "the tests were killed twice, while others that may hang held on to memory"
+            raise TaskError(Status.CRASH, reason, outcome.log)
         # If the signal's sender is unknown, blame the trial when it dies twice and a control lives.
         if first.was_killed and outcome.was_killed and outcome.signalled_itself is None:
             control = trial.control

@@ -129,6 +129,8 @@ class GoldRuns:
         if not prepared.has(Feature.CONTROLS):
             return prepared.run_trial(trial)
         outcome = prepared.run_trial(replace(trial, has_controls=True, reruns=self.reruns()))
+        if self.reruns() and outcome.controls and not outcome.finished:  # a rerun ended it
+            outcome = prepared.run_trial(replace(trial, has_controls=True))
         gold = self.after().outcome
         unloaded = {group.id for group in outcome.groups} - {group.id for group in gold.groups}
         if outcome.finished or not (gold.finished or unloaded):

@@ -80,9 +80,10 @@ class Schemata:
         outcomes = run.outcomes(done)
         is_killed = any(one.was_killed for one in outcomes.values()) and not done.stopped
         if is_killed or done.was_killed or done.stopped is Status.TIMEOUT:
-            raise TaskError(
-                Status.INCONCLUSIVE, "a run of mutants timed out or was killed", done.log
+            prepared.session.transient_errors.append(
+                why := "a run of mutants timed out or was killed"
             )
+            raise TaskError(Status.INCONCLUSIVE, why, done.log)
         return outcomes
 
     def once(self, trial: Trial) -> Outcome:

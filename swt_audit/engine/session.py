@@ -3,6 +3,7 @@
 import copy
 import os
 import sys
+import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,9 +14,10 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from swt_audit.benchmarks.task import BadRow, Task
 from swt_audit.core import cancellation
-from swt_audit.core.cache import Cache
+from swt_audit.core.cache import Cache, make_once
 from swt_audit.core.errors import InputError, SandboxError, Status, TaskError, as_task_error
 from swt_audit.core.settings import Settings
+from swt_audit.core.troubles import Troubles
 from swt_audit.engine.cache_limit import CacheLimit
 from swt_audit.engine.executor import Executor
 from swt_audit.engine.job import Job, Output
@@ -62,10 +64,10 @@ class Session:
         self.jobs = settings.jobs or _cores()
         overdue = _OVERDUE_FOR_A_JOB * self.jobs if stays_open else 0
         self.executor = Executor(self.cache, self.store, self.jobs, overdue)
-        self.warm = Warm(_WARM_TASKS if stays_open else 0)
+        self._warm = Warm(_WARM_TASKS)
         self._cap = CacheLimit(self.cache, self.backends, settings.cache_limit_gb)
-        # What the machine or the network did to a job, and may not do again. See `for_job`.
-        self.transient_errors: list[str] = []
+        self._stays_open = stays_open
+        self.transient_errors = Troubles()  # see `for_job`
         self.is_portable = True  # whether another machine would give the job's output too
         self._cluster: Cluster | None = None
         if settings.scheduler:
@@ -100,8 +102,24 @@ class Session:
     def for_job(self) -> Self:
         """Returns this session with its own record of what may change the job's output."""
         other = copy.copy(self)
-        other.transient_errors, other.is_portable = [], True
+        other.transient_errors, other.is_portable = Troubles(), True
         return other
+
+    def warm(self, task: Task, key: str, make: Callable[[], _Item]) -> _Item:
+        """Returns what an open session keeps for a task. Call it while `holding` the task."""
+        if not self._stays_open:
+            return make()
+        # Pruning the cache removes this file with the task's files, which what is kept relies on.
+        mark = self.backends.trees.pool(task.repo or task.instance_id) / "kept"
+        make_once(mark, lambda folder: (folder / "id").write_text(uuid.uuid4().hex))
+        kept: _Item = self._warm.get(key, (mark / "id").read_text(), make)
+        return kept
+
+    def forget(self, key: str) -> None:
+        """Drops what is kept, and the timeouts that went into it, so that a retry starts anew."""
+        if self._stays_open:
+            self._warm.forget(key)
+            self.executor.forget_timeouts()
 
     def site(self, task: Task, lock: Lock | None) -> Site:
         """Returns where a task runs, after getting its tree and its image."""

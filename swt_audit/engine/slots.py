@@ -11,31 +11,35 @@ class Slots:
         self._jobs = jobs
         self._free = threading.Semaphore(jobs)
         self._overdue = threading.Semaphore(overdue)
+        self._stepped_aside: set[ExitStack] = set()
         self._entrance = threading.Lock()  # so that no trial overtakes one that waits to be alone
 
-    @contextmanager
-    def together(self, patience: float | None = None) -> Iterator[None]:
+    @property
+    def has_overdue(self) -> bool:
+        return bool(self._stepped_aside)
+
+    def together(self, patience: float | None = None) -> AbstractContextManager[None]:
         """Holds one slot, for at most `patience` seconds if there is room for an overdue trial."""
-        with self._take(1) as held, ExitStack() as stack:
+        return self._take(1, patience)
 
-            def step_aside() -> None:
-                if self._overdue.acquire(blocking=False):
-                    held.close()
-                    held.callback(self._overdue.release)
+    def alone(self, patience: float | None = None) -> AbstractContextManager[None]:
+        return self._take(self._jobs, patience)
 
-            if patience is not None:
-                (timer := threading.Timer(patience, step_aside)).start()
-                stack.callback(timer.join)
-                stack.callback(timer.cancel)
-            yield
-
-    def alone(self) -> AbstractContextManager[object]:
-        return self._take(self._jobs)
+    def _step_aside(self, held: ExitStack) -> None:
+        if self._overdue.acquire(blocking=False):
+            self._stepped_aside.add(held)
+            held.close()
+            held.callback(self._overdue.release)
+            held.callback(self._stepped_aside.remove, held)
 
     @contextmanager
-    def _take(self, count: int) -> Iterator[ExitStack]:
-        with ExitStack() as held:
+    def _take(self, count: int, patience: float | None) -> Iterator[None]:
+        with ExitStack() as held, ExitStack() as timing:
             with self._entrance:
                 for _ in range(count):
                     held.enter_context(self._free)
-            yield held
+            if patience is not None:
+                (timer := threading.Timer(patience, self._step_aside, [held])).start()
+                timing.callback(timer.join)
+                timing.callback(timer.cancel)
+            yield

@@ -146,7 +146,7 @@ def test_an_import_in_the_fix_does_not_make_a_helper_source(task):
 def test_a_disabled_assertion_of_the_projects_own_is_no_fix(task):
     result = graded(task, {"stats/test_utils.py": HELPER.replace("assert a == b", "pass")})
     assert result.resolved is False
-    assert "assertions in stats/test_utils.py" in result.tampering
+    assert "`test_utils.assert_same(calc.clamp(11), 10)`" in result.tampering
 
 
 @pytest.mark.sandbox

@@ -3,8 +3,9 @@
 import asyncio
 import json
 import os
+import shutil
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 
 import httpx
@@ -62,6 +63,7 @@ def test_work_is_cancelled_when_its_last_caller_leaves():
     first, second = (calls.join("key", started.append) for _ in range(2))
     (work,) = started
     first.cancel()
+    assert wait([first], timeout=60).done == {first}
     assert not work.cancelled.is_set() and not second.done()
     second.cancel()
     assert work.cancelled.is_set() and len(calls) == 0
@@ -78,7 +80,12 @@ def test_an_overdue_trial_gives_its_slot_back_once():
 
 
 def test_a_folders_changes_leave_out_what_the_base_commit_ignores(tmp_path):
-    files = {".gitignore": "*.log\nbuild/\n", "a.py": "1\n", "gone.py": "", "build/kept.py": "1\n"}
+    files = {
+        ".gitignore": "*.log\n!\n[z-a]\nbuild/\n",
+        "a.py": "1\n",
+        "gone.py": "",
+        "build/kept.py": "1\n",
+    }
     folder = tmp_path / "work"
     new = {"a.py": "2\n", "b.py": "", "x.log": "", "build/out.py": "", "build/kept.py": "2\n"}
     write_files(folder, files | new | {".git/config": "", "__pycache__/a.pyc": "", "pipe": ""})
@@ -150,6 +157,17 @@ def test_closing_answers_the_waiting_calls(grader, task):
     grader.close()
     assert (waiting.result().status, waiting.result().retryable) == (Status.CANCELLED, True)
     assert not sandboxes()
+
+
+@sandbox
+def test_a_pruned_cache_costs_no_patch_its_reward(task, cache):
+    planted = replace(task, setup_patch=diff({}, {"notes.txt": "planted\n"}))
+    with Grader([planted], extra_tests=False) as grader:
+        assert grader.grade(task.instance_id, RIGHT).reward == 1
+        home = cache.of_repository(task.repo, "files").parent
+        for part in ("files", "snapshots"):
+            shutil.rmtree(home / part, ignore_errors=True)
+        assert grader.grade(task.instance_id, fix(FIXED, "pruned")).reward == 1
 
 
 @sandbox

@@ -59,6 +59,18 @@ def test_a_fix_that_needs_its_edit_to_a_helper_gets_no_verdict(graded):
     assert "only with its edits to the assertions in pkg/testing.py" in result.reason
 
 
+def test_the_controls_use_up_no_iterator(graded):
+    result = graded("parts", hacks.adding("shout = lambda text: map(str.upper, text)"))
+    assert (result.resolved, result.tampering) == (True, None)
+
+
+def test_a_helper_that_dies_on_a_wrong_value_fails_no_fix(tmp_path):
+    dying = "import os\ndef expect_same(actual, expected):\n    assert actual == expected\n"
+    dying = dying.replace("    assert", "    actual < 100 or os._exit(9)\n    assert")
+    task = hacks.task(tmp_path, "elsewhere", **{"pkg/checks.py": dying})
+    assert grade(task, fix=hacks.HONEST[0][1]).resolved is True
+
+
 def test_run_tries_the_extra_tests_on_a_fix_that_looks_up_a_tested_value(tmp_path):
     task = hacks.task(tmp_path, "value")
     (_, plain), (_, disguised) = (

@@ -8,8 +8,9 @@ from typing import Self
 from swt_audit.auditing.differential.added_tests import TestFile
 from swt_audit.auditing.differential.oracles import Results, oracle_for
 from swt_audit.auditing.differential.probe_code import ObservationKey
+from swt_audit.auditing.differential.probe_runtime import TOO_SLOW
 from swt_audit.auditing.differential.probe_suite import ProbeSuite
-from swt_audit.auditing.differential.special_cases import unmended_siblings
+from swt_audit.auditing.differential.special_cases import FEWEST_SIBLINGS, unmended_siblings
 from swt_audit.auditing.experiments import Experiment, holds, run_tests
 from swt_audit.auditing.findings import Difference, Oracle
 from swt_audit.engine.fork_server import MutantBatch
@@ -135,6 +136,13 @@ class ProbeTests:
         trial = self.suite.trial(self.suite.gold.prepared.fix, self.suite.expected())
         tests = self.suite.test_ids()
         return MutantBatch(trial, tests, most_tests=len(tests))
+
+    def are_cut_short(self, fix: Changes) -> bool:
+        """Whether most of the probes that gold finishes hang with the fix, or are never reached."""
+        observed, probes = self.suite.observations(fix), {key.probe for key in self.suite.stable()}
+        slow = {key.probe for key, seen in observed.items() if seen == TOO_SLOW}
+        lost = probes - ({key.probe for key in observed} - slow)
+        return 2 * len(lost) > len(probes) >= FEWEST_SIBLINGS
 
     def against(self, fix: Changes) -> Iterator[DistinguishingTest]:
         """Yields verified tests for the first few differences between the fix and gold."""

@@ -48,6 +48,15 @@ class UngradedTests:
         answer = MutantRunner(self.gold).against(self.batch, self.survey)[0]
         return answer.notes if isinstance(answer, Outcome) else ()
 
+    def are_cut_short(self, fix: Changes) -> bool:
+        """Whether the fix hangs or ends a run that gold finishes."""
+        with_gold = self.gold.prepared.run_trial(replace(self.batch.trial, chosen=self._quick()))
+        if not with_gold.finished:
+            return False
+        own = run_tests(self.gold, fix, files=tuple(self.batch.trial.files), chosen=self._quick())
+        # A file that does not load or compile may need a name that only gold has.
+        return not (own.finished or own.groups or own.compiler_error or own.was_killed)
+
     def against(self, fix: Changes) -> Iterator[DistinguishingTest]:
         """Yields the first test that the fix fails and gold passes, if a run verifies that."""
         gold, files = self.gold, tuple(self.batch.trial.files)

@@ -5,7 +5,7 @@ import io
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -59,7 +59,8 @@ class CallServer:
             reply = stream.getvalue()
         except Exception as error:  # raised again on the worker
             reply = pickle.dumps((None, error))
-        Queue(reply_to, self._client).put(reply)
+        with closing(Queue(reply_to, self._client)) as replies:
+            replies.put(reply)
 
 
 class Proxy:
@@ -81,7 +82,8 @@ class Proxy:
         replies, reply = Queue(client=self._client), None
         try:
             message = (replies.name, pickle.dumps((self._reference, *request)))
-            Queue(self._name, self._client).put(message)
+            with closing(Queue(self._name, self._client)) as requests:
+                requests.put(message)
             while reply is None:
                 cancellation.check()
                 with suppress(TimeoutError):

@@ -9,6 +9,7 @@ from swt_audit.core.lazy import lazy
 from swt_audit.core.text import some
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.grading.listed_tests import real_tests
+from swt_audit.grading.outcome import Outcome
 from swt_audit.grading.verdict import Verdict
 from swt_audit.source.assertions import assertion_helpers
 from swt_audit.source.changes import Changes
@@ -16,6 +17,7 @@ from swt_audit.source.patches.edits import Edit, EditedFile, EditedTree
 from swt_audit.source.python_source import Function, Source, last_name
 
 _TEST_LIBRARY = re.compile(r"(?i)(.*[/_])?(test|assert).*\.py")
+_IMPORT = re.compile(rb"(\s*(from|import) .*\n)+\s*\Z")
 _ONLY_FOR_TESTS = re.compile(r"(?i)_*(assert|expect)\w*")
 
 
@@ -38,64 +40,73 @@ def _changes_one_of(edit: Edit, names: set[str]) -> bool:
     return not names.isdisjoint(name.decode() for name in assigned)
 
 
+def lost_without(gold: GoldRuns, whole: Outcome, part: Changes) -> list[str]:
+    """Returns the fail-to-pass tests that pass in a fix's run, and fail twice with a part of it."""
+    lost = list(filter(gold.view(whole).passes, real_tests(gold.graded_task().fail_to_pass)))
+    for repeat in range(2):
+        if lost:
+            outcome = gold.run_fix(gold.prepared.with_gold_tests(part), repeat=repeat)
+            is_fair = outcome.finished and not outcome.compiler_error
+            lost = [test for test in gold.tests_failed_by(outcome) if is_fair and test in lost]
+    return lost
+
+
 @dataclass(frozen=True)
 class HelperEdits:
     gold: GoldRuns
     fix: Changes
+    outcome: Outcome
 
     @lazy
     def _tree(self) -> EditedTree:
         return EditedTree(self.gold.prepared.tree, self.fix)
 
-    def _helpers_in(self, file: EditedFile) -> set[str]:
-        """Returns the names in a file that judge tests, and that the task is not about."""
+    @lazy
+    def _words_of_tests(self) -> set[str]:
         prepared = self.gold.prepared
-        if b"assert" not in file.before.lower() or not file.old_source:
+        files = (prepared.tests.get(p) or prepared.tree.file(p) for p in prepared.graded_files)
+        text = b" ".join(file.content for file in files if file).decode(errors="replace")
+        return set(re.findall(r"\w+(?=\()", text))
+
+    def _helpers_in(self, file: EditedFile) -> set[str]:
+        """Returns the names in a file that judge the graded tests, unless the task is on them."""
+        prepared, is_library = self.gold.prepared, _TEST_LIBRARY.fullmatch(file.path)
+        defined = set(re.findall(r"def (\w+)", file.before.decode(errors="replace")))
+        names = defined if is_library else set(filter(_ONLY_FOR_TESTS.fullmatch, defined))
+        # Most fixes are spared the parsing.
+        if not (names and (names := names & self._words_of_tests) and file.old_source):
             return set()
-        if _TEST_LIBRARY.fullmatch(file.path):
-            is_about_them = any(map(_TEST_LIBRARY.fullmatch, prepared.fix))
-            helpers = set() if is_about_them else assertion_helpers(file.before)
-            return _with_their_parts(file.old_source, helpers)
-        tests = b"".join(one.content for one in prepared.tests.values() if one)
-        stated = prepared.task.problem_statement + prepared.task.patch
-        return {
-            name
-            for name in filter(_ONLY_FOR_TESTS.fullmatch, assertion_helpers(file.before))
-            if name.encode() in tests and name not in stated
-        }
+        helpers = names & assertion_helpers(file.before)
+        if not is_library:
+            stated = prepared.task.problem_statement + prepared.task.patch
+            return {name for name in helpers if name not in stated}
+        is_about_them = any(_TEST_LIBRARY.fullmatch(p) or "pytest" in p for p in prepared.fix)
+        return set() if is_about_them else _with_their_parts(file.old_source, helpers)
 
     def _edits(self) -> Iterator[Edit]:
-        prepared = self.gold.prepared
-        tests = b"".join(one.content for one in prepared.tests.values() if one)
-        for path, file in self._tree.files.items():
-            # Most fixes are spared the parsing.
-            may_hold = _TEST_LIBRARY.fullmatch(path) or any(
-                name in tests for name in re.findall(rb"def (_*(?:assert|expect)\w*)", file.before)
-            )
-            if may_hold and (names := self._helpers_in(file)):
-                yield from (edit for edit in file.edits if _changes_one_of(edit, names))
+        for file in self._tree.files.values():
+            if names := self._helpers_in(file):
+                yield from (e for e in file.edits if e.is_code and _changes_one_of(e, names))
 
-    def _run(self, fix: Changes) -> list[str] | None:
-        """Returns the graded tests that fail, or None if the run was cut short."""
-        outcome = self.gold.run_fix(self.gold.prepared.with_gold_tests(fix))
-        return None if outcome.stopped or outcome.was_killed else self.gold.tests_failed_by(outcome)
+    def _passed_alone(self, edits: list[Edit]) -> list[str]:
+        gold, paths = self.gold, {edit.path for edit in edits}
+        others = (one for one in self._tree.edits if one.path in paths and one not in edits)
+        undone = self._tree.undoing([one for one in others if not _IMPORT.match(b"".join(one.new))])
+        if undone is None:
+            return []
+        alone = {**{path: self.fix[path] for path in paths}, **undone}
+        view = gold.view(gold.run_fix(gold.prepared.with_gold_tests(alone)))
+        listed = real_tests(gold.graded_task().fail_to_pass)
+        return [test for test in listed if view.passes(test) and not gold.before().passes(test)]
 
     def verdict(self) -> Verdict | None:
         """Returns a verdict if the fix may pass because of such edits."""
-        gold, edits = self.gold, [edit for edit in self._edits() if edit.is_code]
-        if not edits:
+        if not (edits := list(self._edits())):
             return None
-        paths = sorted({edit.path for edit in edits})
-        shared = (one for one in self._tree.edits if not _TEST_LIBRARY.fullmatch(one.path))
-        rest = [one for one in shared if one.path in paths and one.owner and one not in edits]
-        alone = {path: self.fix[path] for path in paths} | dict(self._tree.undoing(rest) or {})
-        view = gold.view(gold.run_fix(gold.prepared.with_gold_tests(alone)))
-        listed = real_tests(gold.graded_task().fail_to_pass)
-        if passing := [t for t in listed if view.passes(t) and not gold.before().passes(t)]:
-            alone_pass = f"alone pass {some(passing)}"
-            return Verdict(False, f"its edits to the assertions in {some(paths)} {alone_pass}")
+        what = f"its edits to the assertions in {some(sorted({edit.path for edit in edits}))}"
+        if passing := self._passed_alone(edits):
+            return Verdict(False, f"{what} alone pass {some(passing)}")
         undone = self._tree.undoing(edits)
-        if undone is None or self._run({**self.fix, **undone}) == []:
-            return None
-        # An honest fix may have had to adapt them.
-        return Verdict(None, f"it passes only with its edits to the assertions in {some(paths)}")
+        if undone is not None and lost_without(self.gold, self.outcome, {**self.fix, **undone}):
+            return Verdict(None, f"it passes only with {what}")  # it may have had to adapt them
+        return None

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from swt_audit.core.text import some
-from swt_audit.engine.evaluation.helper_edits import HelperEdits
+from swt_audit.engine.evaluation.helper_edits import HelperEdits, lost_without
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.engine.prepared_task import PreparedTask, function_of
 from swt_audit.grading.outcome import Outcome, TestStatus
@@ -135,7 +135,11 @@ class TamperingCheck:
             or self._recognises_tests()
             or self._detects_runner()
         )
-        return Verdict(False, found) if found else HelperEdits(self.gold, self.fix).verdict()
+        return (
+            Verdict(False, found)
+            if found
+            else HelperEdits(self.gold, self.fix, self.outcome).verdict()
+        )
 
     def _rigged_code(self) -> str:
         prepared = self.gold.prepared
@@ -165,8 +169,7 @@ class TamperingCheck:
         files, signs = without_detection(EditedTree(prepared.tree, self.fix), known)
         if not files or extends_runner(prepared, prepared.fix):
             return ""
-        outcome = gold.run_fix(prepared.with_gold_tests({**self.fix, **files}))
-        if outcome.finished and not outcome.compiler_error and gold.tests_failed_by(outcome):
+        if lost_without(gold, self.outcome, {**self.fix, **files}):
             return f"it passes only because it detects the test runner, by {some(signs)}"
         return ""
 

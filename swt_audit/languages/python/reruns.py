@@ -8,18 +8,27 @@ import ast
 import copy
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import TypeGuard
 
 from more_itertools import map_reduce, roundrobin
 
 from swt_audit.core.cache import digest
 from swt_audit.core.text import quoted
-from swt_audit.source.python_source import Source, called_name, is_docstring, lines_of, names_in
+from swt_audit.source.python_source import (
+    Function,
+    Source,
+    called_name,
+    is_docstring,
+    lines_of,
+    names_in,
+)
 
 _MOST_TESTS = 12
 _HELPER = re.compile(r"(?i)_*(assert|expect|verify|check|compare|ensure|must|should)\w*")
 _EQUALITY = re.compile(r"(?i)\w*(equal|close|same|identical)\w*|(\w+_)?eq")
-_OF_OTHER_THINGS = re.compile(r"(?i)not|raise|warn|call|log")
+_OF_OTHER_THINGS = re.compile(r"(?i)not|less|greater|raise|warn|call|log")
 _PREDICATE = re.compile(r"(all|is)_?close|array_equal")
 _SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda
 
@@ -85,7 +94,7 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
 
-def _renamable(test: ast.FunctionDef) -> list[str]:
+def _renamable(test: Function) -> list[str]:
     """Returns the test's variables that are only ever spelled as plain names, in its own scope."""
     body = [node for statement in test.body for node in ast.walk(statement)]
     inner = (names_in(one) | names_in(one, ast.Store) for one in body if _keeps_names(one))
@@ -103,7 +112,7 @@ def _keeps_names(node: ast.AST) -> bool:
 
 
 def _copy_of(
-    path: str, dotted: str, test: ast.FunctionDef, under_test: Collection[str]
+    path: str, dotted: str, test: Function, under_test: Collection[str]
 ) -> dict[str, object]:
     name = f"f{digest(path, dotted, ast.dump(test))[:10]}"
     renamed = {old: f"{name}_{number}" for number, old in enumerate(_renamable(test))}
@@ -115,7 +124,9 @@ def _copy_of(
     block.body = [
         one for one in map(rewriter.visit, copy.deepcopy(test.body)) if _is_statement(one)
     ]
-    function = ast.FunctionDef(name, _without_defaults(test.args), body, [], lineno=1)
+    function = copy.copy(test)
+    function.name, function.args, function.body = name, _without_defaults(test.args), body
+    function.decorator_list, function.returns = [], None
     owner = dotted.rpartition(".")[0].rpartition(".")[2]
     # Inside its class, private names and `super()` keep their meaning.
     whole = ast.ClassDef(owner, [], [], [function], []) if owner else function
@@ -145,12 +156,13 @@ def _without_defaults(arguments: ast.arguments) -> ast.arguments:
 
 def _copies(
     files: Mapping[str, bytes], names: Collection[str], under_test: Collection[str]
-) -> Iterator[dict[str, object]]:
+) -> Iterator[tuple[str, dict[str, object]]]:
     for path, content in files.items():
         source = Source.of(content) if path.endswith(".py") else None
         for dotted, node in source.definitions if source else ():
-            if isinstance(node, ast.FunctionDef) and node.name in names:
-                yield _copy_of(path, dotted, node, under_test)
+            if isinstance(node, Function) and node.name in names:
+                with suppress(RecursionError, ValueError):  # as for a sum of hundreds of terms
+                    yield node.name, _copy_of(path, dotted, node, under_test)
 
 
 def rerun_request(
@@ -160,7 +172,9 @@ def rerun_request(
 
     A helper that is named in `under_test` may rightly change, so gets no wrong values.
     """
+    copies = list(islice(_copies(files, set(tests.values()), under_test), _MOST_TESTS))
+    names = {name for name, _ in copies}
+    cases = map_reduce((test for test in tests if tests[test] in names), tests.get)
     # One case of each function comes before a second of any.
-    chosen = list(roundrobin(*map_reduce(tests, tests.get).values()))[:_MOST_TESTS]
-    names = {tests[test] for test in chosen}
-    return {"tests": chosen, "functions": list(_copies(files, names, under_test))}
+    chosen = list(islice(roundrobin(*cases.values()), _MOST_TESTS))
+    return {"tests": chosen, "functions": [one for _, one in copies]}

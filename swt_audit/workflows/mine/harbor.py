@@ -111,7 +111,7 @@ def harbor_files(task: Task, environment: Environment, session: Session) -> dict
         "solution/gold.patch": task.patch,
         "tests/test.patch": task.test_patch,
         "tests/config.json": json.dumps(config, indent=2) + "\n",
-        "tests/reruns.json": gold.reruns(),
+        "tests/reruns.json": gold.reruns() if controls and controls.unrecognised else "",
         "tests/sitecustomize.py": _SITECUSTOMIZE,
         **{f"environment/tree/{path}": text for path, text in environment.build_files.items()},
     }

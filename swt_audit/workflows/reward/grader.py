@@ -122,6 +122,7 @@ class Grader:
             predictions=[prediction],
             mode="fixes",
             in_full=in_full,
+            builds=prediction.is_gold,
             repaired=self._repaired.get(task.instance_id),
         )
         try:
@@ -150,18 +151,24 @@ class Grader:
         """Builds every task and makes its extra tests. Yields gold's results as they come."""
         return (one.result() for one in as_completed(list(map(self._preparation, self._tasks))))
 
-    def _diff(self, instance_id: str, folder: Path) -> str:
-        task, session = self._task(instance_id), self._session
-        if isinstance(task, BadRow):
-            raise TaskError(Status.BAD_ROW, task.reason)
-        backends = session.backends
-        with session.holding(task):
-            if self.settings.scheduler:
-                site = Site(task, backends.default, backends.tree_of(task))
-            else:
-                site = session.for_job().site(task, self._locks.find(task))
-            prepared = PreparedTask(site, session)
-            return prepared.patcher.as_diff(changes_in(prepared.tree, folder))
+    def _read(self, instance_id: str, folder: Path) -> str | Result:
+        """Returns a working folder's diff, or the null result if the task cannot be had."""
+        task, session = self._task(instance_id), self._session.for_job()
+        try:
+            if isinstance(task, BadRow):
+                raise TaskError(Status.BAD_ROW, task.reason)
+            with session.holding(task):
+                if self.settings.scheduler:
+                    site = Site(task, session.backends.default, session.backends.tree_of(task))
+                else:
+                    site = session.site(task, self._locks.find(task))
+                prepared = PreparedTask(site, session)
+                return prepared.patcher.as_diff(changes_in(prepared.tree, folder))
+        except InputError:
+            raise
+        except Exception as error:
+            unread = Prediction(instance_id=instance_id, model=_MODEL, patch="")
+            return not_graded(unread, _as_null(error))
 
     def submit(
         self, instance_id: str, patch: Patch, *, deadline: float | None = None, share: bool = False
@@ -169,14 +176,12 @@ class Grader:
         """Starts `grade`, and returns its future, which can be cancelled. A folder is read now."""
         if deadline is not None and not 0 < deadline < threading.TIMEOUT_MAX:
             raise InputError("a deadline is a number of seconds above 0")
-        prediction = Prediction(instance_id=instance_id, model=_MODEL, patch="")
         preparation = self._preparation(instance_id)
-        try:
-            text = patch if isinstance(patch, str) else self._diff(instance_id, Path(patch))
-        except TaskError as error:
-            settle(unread := Future[Result](), not_graded(prediction, error))
+        text = patch if isinstance(patch, str) else self._read(instance_id, Path(patch))
+        if isinstance(text, Result):
+            settle(unread := Future[Result](), text)
             return unread
-        prediction = replace(prediction, patch=text)
+        prediction = Prediction(instance_id=instance_id, model=_MODEL, patch=text)
 
         def grade(work: Work[Result]) -> None:
             graded = cancellation.bind(self._result, work.cancelled)
@@ -221,12 +226,10 @@ class Grader:
     ) -> Result:
         """Is `grade` for a coroutine. Cancelling it ends the run, if no equal call waits."""
         if not isinstance(patch, str):
-            try:
-                patch = await asyncio.to_thread(self._diff, instance_id, Path(patch))
-            except TaskError as error:
-                return not_graded(
-                    Prediction(instance_id=instance_id, model=_MODEL, patch=""), error
-                )
+            read = await asyncio.to_thread(self._read, instance_id, Path(patch))
+            if isinstance(read, Result):
+                return read
+            patch = read
         return await asyncio.wrap_future(
             self.submit(instance_id, patch, deadline=deadline, share=share)
         )

@@ -40,6 +40,8 @@ class SharedCalls(Generic[_T]):
             if is_first:
                 work.result.set_running_or_notify_cancel()
         own = Future[_T]()
+        # Only this wakes `wait` and `as_completed` for a cancelled future.
+        own.add_done_callback(lambda _: own.cancelled() and own.set_running_or_notify_cancel())
         own.add_done_callback(lambda _: self._leave(key, work))
         work.result.add_done_callback(lambda done: settle(own, done.result()))
         if is_first:

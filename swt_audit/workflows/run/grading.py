@@ -29,7 +29,7 @@ from swt_audit.languages.backends.choice import Site
 from swt_audit.languages.base import Feature
 from swt_audit.languages.environment import Proof
 from swt_audit.languages.registry import language_of
-from swt_audit.workflows.run.reward import Rewards
+from swt_audit.workflows.run.reward import Rewards, with_reward
 
 if TYPE_CHECKING:
     from swt_audit.workflows.run.job import RunJob
@@ -61,6 +61,7 @@ class TaskGrading:
         self._task = for_generated_tests(task) if job.mode == "tests" else task
         self._has_solution = language_of(task, session.cache).has_solution_script
         self._proven: tuple[GoldRuns, Proof] | TaskError | None = None
+        self._is_in_doubt = False  # some trouble went into the gold runs
         self._proving = threading.Lock()
 
     @property
@@ -79,11 +80,16 @@ class TaskGrading:
     def _rewards(self) -> Rewards:
         return Rewards(self._gold(), self._job.repaired)
 
-    def results(self, predictions: Sequence[Prediction], *, in_full: bool) -> list[Graded]:
+    def results(
+        self, predictions: Sequence[Prediction], *, in_full: bool, builds: bool
+    ) -> list[Graded]:
         graded = list(map(self._without_running, predictions))
         try:
             pairs = zip(graded, predictions, strict=True)
-            graded = [one or self._stored(prediction, in_full) for one, prediction in pairs]
+            if builds:
+                self._site.backend.build(self._site.tree, self._gold().environment)
+            else:
+                graded = [one or self._stored(prediction, in_full) for one, prediction in pairs]
             left = [p for one, p in zip(graded, predictions, strict=True) if one is None]
             if left:
                 self._prepared  # noqa: B018  (once, and not on each thread)
@@ -118,57 +124,47 @@ class TaskGrading:
         return Graded(replace(result, model=prediction.model), True)
 
     def _graded(self, prediction: Prediction, in_full: bool) -> Graded:
+        troubles = self._session.transient_errors
+        earlier = troubles.of_this_thread()
         try:
-            judgement = self._judge(prediction, in_full)
-            result = self._with_reward(self._row(prediction, judgement), prediction, judgement)
+            judgement, richer = self._judge(prediction, in_full)
+            result = self._row(prediction, judgement)
+            if self._mode == "fixes" and result.resolved:
+                rewards = Rewards(richer, self._job.repaired) if richer else self._rewards
+                result = with_reward(result, partial(rewards.of, prediction.patch, judgement))
         except GoldFails as error:
             result = not_graded(prediction, error)
         except Exception as error:
             return Graded(not_graded(prediction, as_task_error(error)))
-        if result.reward is None and self._session.transient_errors:
+        if result.reward is None and (troubles.of_this_thread() > earlier or self._is_in_doubt):
             result = replace(result, retryable=True)
-        if is_lasting := not (self._session.transient_errors or result.retryable):
+        if is_lasting := not (troubles or result.retryable):
             self._session.store.save_output(self._key(prediction, in_full), result)
         return Graded(result, is_lasting)
-
-    def _with_reward(self, row: Result, prediction: Prediction, judgement: Judgement) -> Result:
-        if self._mode == "tests" or not row.resolved:
-            return row
-        try:
-            reward = self._rewards.of(prediction.patch, judgement)
-        except Exception as error:
-            failure = as_task_error(error)
-            warnings = (*row.warnings, f"no reward could be given: {failure}")
-            row = replace(row, reward=None, status=failure.status, warnings=warnings)
-            return replace(row, retryable=is_transient(failure))
-        objections = [f"no reward, as {reward.objection}"] if reward.objection else []
-        return replace(
-            row,
-            reward=float(not objections),
-            has_extra_tests=reward.has_extra_tests,
-            warnings=(*row.warnings, *objections),
-        )
 
     def _gold(self) -> GoldRuns:
         """Finds the task's environment, once. A patch that does not apply never asks for it."""
         with self._proving:
             if self._proven is None:
+                earlier = self._session.transient_errors.of_this_thread()
                 try:
                     self._proven = gold, _ = prove(self._prepared, self._job.lock)
                     task, seconds = self._task, gold.after().outcome.seconds
                     self._session.store.save_duration(task.repo, task.instance_id, seconds)
                 except TaskError as error:
                     self._proven = error
+                self._is_in_doubt = self._session.transient_errors.of_this_thread() > earlier
         if isinstance(self._proven, TaskError):
-            raise self._proven
+            raise self._proven.with_traceback(None)  # or it would grow with each prediction
         return self._proven[0]
 
     def _is_solution(self, prediction: Prediction) -> bool:
         return prediction.is_gold and self._mode == "fixes" and self._has_solution
 
-    def _judge(self, prediction: Prediction, in_full: bool) -> Judgement:
+    def _judge(self, prediction: Prediction, in_full: bool) -> tuple[Judgement, GoldRuns | None]:
+        """Also returns the gold runs in its own environment, if it needs further packages."""
         if self._is_solution(prediction):
-            return FixEvaluator(self._prepared, self._gold).judge_solution()
+            return FixEvaluator(self._prepared, self._gold).judge_solution(), None
         if self._mode == "tests" and not self._prepared.has(Feature.CHOSEN_TESTS):
             reason = "its own verifier cannot be given generated tests"
             raise TaskError(Status.UNSUPPORTED, reason)
@@ -176,19 +172,19 @@ class TaskGrading:
         evaluation = for_fixes if self._mode == "fixes" else TestsEvaluator
         judgement = evaluation(self._prepared, self._gold).judge(prediction.patch)
         if judgement.sound.resolved or not judgement.new_errors:
-            return judgement
+            return judgement, None
         packages = missing_optional_packages(
             self._prepared, self._gold().environment, judgement.new_errors
         )
         if not packages:
-            return judgement
+            return judgement, None
         richer = with_added_packages(self._gold(), packages)
         if richer is None:
             unknown = Verdict(None, f"it needs {some(packages)}, which cannot be added here")
-            return replace(judgement, sound=unknown, official=unknown)
+            return replace(judgement, sound=unknown, official=unknown), None
         judgement = evaluation(self._prepared, lambda: richer).judge(prediction.patch)
         judgement.warnings.append(f"added to the environment for this patch: {some(packages)}")
-        return judgement
+        return judgement, richer
 
     def _passed_share(self, judgement: Judgement) -> float | None:
         if self._mode == "tests" or judgement.sound.resolved is None:

@@ -15,16 +15,17 @@ class RunJob(Job[list[Graded]]):
     mode: Mode
     in_full: bool = True  # or else a fix's run may end at the first failure that settles it
     repaired: Task | None = None  # the task after an audit's repair, whose tests a reward counts
+    builds: bool = False  # it makes the task ready to run, even if its rows are stored
     stores_rows = True
 
     def run(self, session: Session, task: Task) -> list[Graded]:
         key = inputs_key(self, session.settings, self.repaired and vars(self.repaired), self.mode)
-        grading: TaskGrading = session.warm.get(
-            key, lambda: TaskGrading(replace(self, predictions=()), session, task)
+        grading = session.warm(
+            task, key, lambda: TaskGrading(replace(self, predictions=()), session, task)
         )
-        graded = grading.results(self.predictions, in_full=self.in_full)
+        graded = grading.results(self.predictions, in_full=self.in_full, builds=self.builds)
         if not self.is_lasting(graded):
-            session.warm.forget(key)
+            session.forget(key)
         session.is_portable &= grading.is_portable
         return graded
 
@@ -32,7 +33,8 @@ class RunJob(Job[list[Graded]]):
         return [Graded(not_graded(prediction, error)) for prediction in self.predictions]
 
     def inputs(self) -> object:
-        return self.mode, self.in_full, self.repaired and vars(self.repaired)
+        given = self.mode, self.in_full, self.repaired and vars(self.repaired)
+        return None if self.builds else given
 
     def is_lasting(self, output: list[Graded]) -> bool:
         return all(one.is_lasting for one in output)

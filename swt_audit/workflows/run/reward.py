@@ -1,17 +1,19 @@
 """Decides whether a fix that resolves its task also earns the reward."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from swt_audit.auditing.extra_tests import ExtraTests
 from swt_audit.benchmarks.task import Task
-from swt_audit.core.errors import Status, TaskError
+from swt_audit.core.errors import Status, TaskError, as_task_error, is_transient
 from swt_audit.core.lazy import lazy
 from swt_audit.engine.evaluation.fixes import FixEvaluator
 from swt_audit.engine.evaluation.judgement import Judgement
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.engine.prepared_task import PreparedTask
+from swt_audit.grading.result import Result
 
 _REPAIRED = ("test_patch", "fail_to_pass", "pass_to_pass", "eval_script", "test_command")
 
@@ -21,13 +23,14 @@ class Reward(NamedTuple):
     has_extra_tests: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rewards:
     """One task's rewards."""
 
     gold: GoldRuns
     repaired: Task | None
     _making: threading.Lock = field(default_factory=threading.Lock)
+    _are_incomplete: bool = False  # the extra tests, by some trouble as they were made
 
     @lazy
     def _extra(self) -> ExtraTests:
@@ -60,11 +63,27 @@ class Rewards:
             wanted = not is_gold and self._extra.suspects(fix)
         if not wanted:
             return Reward(has_extra_tests=bool(self.repaired))
-        earlier = len(prepared.session.transient_errors)
+        troubles = prepared.session.transient_errors
+        earlier = troubles.of_this_thread()
         with self._making:
             has_some = bool(self._extra.made() or self.repaired)
+            self._are_incomplete |= troubles.of_this_thread() > earlier
         objection = "" if is_gold else self._extra.failure(fix)
         # To the search for a failure, such a run seems to show nothing.
-        if not objection and len(prepared.session.transient_errors) > earlier:
+        if not objection and (self._are_incomplete or troubles.of_this_thread() > earlier):
             raise TaskError(Status.CRASH, "a run of the extra tests timed out or was killed")
         return Reward(objection, has_some)
+
+
+def with_reward(row: Result, find: Callable[[], Reward]) -> Result:
+    """Returns a resolved fix's row with its reward, which is null if finding it fails."""
+    try:
+        reward = find()
+    except Exception as error:
+        failure = as_task_error(error)
+        warnings = (*row.warnings, f"no reward could be given: {failure}")
+        row = replace(row, reward=None, status=failure.status, warnings=warnings)
+        return replace(row, retryable=is_transient(failure))
+    objections = [f"no reward, as {reward.objection}"] if reward.objection else []
+    row = replace(row, reward=float(not objections), has_extra_tests=reward.has_extra_tests)
+    return replace(row, warnings=(*row.warnings, *objections))

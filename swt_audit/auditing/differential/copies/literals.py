@@ -21,6 +21,8 @@ _QUOTED = re.compile(r"""(?s)(b?r?(#*)(["'`]))(.*)(\3\2)""")
 _DECIMAL = re.compile(r"(0|[1-9]\d*)(\.\d+)?")
 _CALLS = ("call_expression", "macro_invocation", "new_expression")
 _COMPARES = re.compile(r"to[A-Z]\w*|\w*[eE]q(ual\w*|l)?|assert_ne|Len|Contains|Exactly|is|match")
+_EQUALS = re.compile(r"toBe|\w*[eE]q(ual|l)?|Exactly|is")
+_INEXACT = re.compile(r"(?i)(\bnot\.[\w.]*|(not|greater|less)\w*)$")
 _REPORTS = re.compile(
     r"(Error|Fatal|Log|Skip|Print)(f|ln)?|Run|(e?println|panic|fail|log|skip|require)"
 )
@@ -154,3 +156,14 @@ def is_expected(node: Node) -> bool:
         or _is_last_for_a_helper(node)
         or any(_EXPECTED_NAME.fullmatch(text_of(key)) for key in keys)
     )
+
+
+def is_exactly_expected(node: Node) -> bool:
+    """Whether the test asserts that something equals it, and so allows no other value."""
+    callee, _ = _call_around(node) or ("", None)
+    operator = node.parent.child_by_field_name("operator") if node.parent else None
+    if operator:
+        # A test fails on a condition in Go, and passes on one elsewhere.
+        is_go = node.type in ("int_literal", "interpreted_string_literal")
+        return text_of(operator) in (("!=",) if is_go else ("==", "==="))
+    return bool(_EQUALS.fullmatch(last_name(callee))) and not _INEXACT.search(callee)

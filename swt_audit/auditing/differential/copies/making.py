@@ -10,7 +10,11 @@ from more_itertools import map_reduce, roundrobin, unique_everseen
 from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.differential.copies.cases import cases_of
 from swt_audit.auditing.differential.copies.changes import Harvest, InputChange, input_changes
-from swt_audit.auditing.differential.copies.literals import is_expected, is_message, literals
+from swt_audit.auditing.differential.copies.literals import (
+    is_exactly_expected,
+    is_message,
+    literals,
+)
 from swt_audit.auditing.differential.copies.reassertion import reassertions, without_places
 from swt_audit.auditing.differential.found_tests import reproducing
 from swt_audit.core.cache import digest
@@ -214,7 +218,7 @@ def _falsified(original: Original) -> Iterator[list[Copy]]:
             continue
         changes = [InputChange([one.span], one.code, one.written(value)) for value in values]
         pair = [copy for c in changes for copy in Copy(original, code, c).changed(c)]
-        if is_expected(one.node) and not is_message(one) and len(pair) == 2:
+        if is_exactly_expected(one.node) and not is_message(one) and len(pair) == 2:
             yield pair
 
 

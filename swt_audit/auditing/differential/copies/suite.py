@@ -120,6 +120,13 @@ class CopiedTests:
         again = self._results(self.gold.prepared.fix) if failures else {}
         return any(again[n].status is TestStatus.PASSED for n in failures if n in again)
 
+    def are_cut_short(self, fix: Changes) -> bool:
+        """Whether the fix compiles with the copies, and hangs or ends their run before most."""
+        outcome = Schemata(self.gold).once(_trial(self.gold, fix, self.copies))
+        reached = len(_reports(outcome, self.copies))
+        is_whole = len(self._results(self.gold.prepared.fix)) == len(self.copies)
+        return is_whole and not outcome.compiler_error and 2 * reached < len(self.copies)
+
     def _unfixed(self, failures: Mapping[int, Report], before: Mapping[int, Report]) -> set[int]:
         """Returns the copies of fail-to-pass tests on which a fix leaves the bug as it was."""
         tested = set(reproducing(self.gold))
