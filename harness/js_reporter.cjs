@@ -8,9 +8,19 @@ const encode = JSON.stringify
 const report = process.env.SWT_AUDIT_REPORT
 // A limit that was set for a developer's idle machine would fail a test on a busy one.
 const SLOWDOWN = 5
+const LONGEST_VALUE = 600
 
 function send(event) {
   append(report, encode(event) + '\n')
+}
+
+function asJson(value) {
+  try {
+    const text = encode(value)
+    return text.length <= LONGEST_VALUE ? text : ''
+  } catch (error) {
+    return '' // it has a cycle, or is no data
+  }
 }
 
 function describe(error) {
@@ -18,8 +28,10 @@ function describe(error) {
   const kind = typeof error.actual
   const isPlain = kind === 'string' || kind === 'number' || kind === 'boolean'
   const message = String(error.message || error)
-  if (!isPlain || typeof error.expected !== kind) return message
-  return `${message}\nexpected: ${encode(error.expected)}\nactual: ${encode(error.actual)}`
+  if (typeof error.expected !== kind) return message
+  if (isPlain) return `${message}\nexpected: ${encode(error.expected)}\nactual: ${encode(error.actual)}`
+  const whole = kind === 'object' && asJson(error.actual)
+  return whole ? `${message.slice(0, LONGEST_VALUE)}\nactual value: ${whole}` : message
 }
 
 function mocha(runner) {

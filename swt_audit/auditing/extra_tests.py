@@ -56,7 +56,7 @@ class ExtraTests:
     def failure(self, fix: Changes) -> str:
         """Describes the first extra test that the fix fails, or returns ""."""
         for test in (test for tests in self.made() for test in tests.against(fix)):
-            return f"it fails an extra test: {in_words(test, test.difference)}"
+            return f"an extra test shows that {in_words(test, test.difference)}"
         if any(_are_cut_short(tests, fix) for tests in self.made()):
             return "it hangs in the extra tests, or ends their run"
         for name in self._falsified().passed_by(fix) if self._context.passing_gold() else ():

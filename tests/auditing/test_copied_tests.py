@@ -108,3 +108,17 @@ def test_a_compilers_error_is_traced_to_its_own_piece_of_code():
 def test_a_short_error_is_not_pinned_either():
     code = "it('a', () => { expect(() => f(1)).toThrow('comma') })"
     assert list(reassertions(body("a.ts", code), 'Expected: "comma"\nReceived: "EOF"', "1")) == []
+
+
+@pytest.mark.parametrize(
+    ("said", "expected"),
+    [
+        ('  left: [("a", Some(2))]\n right: [("a", None)]', ['[("a", Some(2))]']),
+        ('  left: [Token { kind: 1 }]\n right: [("a", None)]', []),
+    ],
+)
+def test_a_list_that_rust_prints_as_code_can_be_expected(said, expected):
+    code = b'#[test]\nfn a() { assert_eq!(split(&["b"])[0], vec![("a", None)]); }'
+    (test,) = RustDialect().tests(syntax_of("a.rs", code))
+    changes = reassertions(test.body, said, "")
+    assert [one.new for one in changes if one.old.startswith("[")] == expected

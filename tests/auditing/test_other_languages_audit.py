@@ -1,6 +1,7 @@
 """Audits of Go, JavaScript and Rust tasks."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -219,3 +220,20 @@ def test_a_test_of_work_that_the_prompt_does_not_ask_for_is_wide(project, test, 
     assert [(one.rule, one.about.lower()) for one in row.findings] == [("off-topic", "sign")]
     both = replace(task, problem_statement=f"{asked} And sign never negates.")
     assert audit([both], checks="wide").results[0].findings == ()
+
+
+@pytest.mark.parametrize(
+    "project",
+    [pytest.param(NODE, id="node", marks=pytest.mark.sandbox), IN_GROUPS[0]],
+)
+def test_a_copy_can_expect_a_whole_object(project, tmp_path):
+    check = "assert.deepEqual(@, {n: [10]})" if project is NODE else "expect(@).toEqual({n: [10]})"
+    old = "assert.equal(clamp(11), 10)"
+    tests = {
+        p: text.replace(old, check.replace("@", "clamp(11)")) for p, text in project.tests.items()
+    }
+    mended = "if (n !== 2) return {n: n === 12 ? [10, 10] : [10]}"
+    task = replace(project, tests=tests, mended=mended).task(tmp_path / "calc")
+    (row,) = audit([task], checks="weak", out=tmp_path / "out").results
+    assert row.findings[0].repair
+    assert re.search(r'{"n": ?\[10, ?10\]}', load_tasks(dataset="out/repaired.jsonl")[0].test_patch)

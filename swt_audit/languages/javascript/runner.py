@@ -1,11 +1,12 @@
 """Starts Jest, Vitest, Mocha, QUnit or Node's own runner, and reads its report."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -23,6 +24,7 @@ _STATUSES = {"passed": TestStatus.PASSED, "failed": TestStatus.FAILED, "error": 
 _TEST_MILLISECONDS = 30_000
 _HAS_TIMEOUT_OPTION = {"jest": (25,), "vitest": (0, 34)}
 _LONGEST_PATTERN = 100_000  # Linux limits the length of one argument
+_LONGEST_VALUE = 600
 _WORKERS = 2
 
 
@@ -31,6 +33,20 @@ class _Assertion(BaseModel):
     title: str
     status: str
     failureMessages: list[str | None] | None = None
+    failureDetails: list[Any] | None = None
+
+    @property
+    def message(self) -> str:
+        """Ends with the list or object that was compared, of which Jest prints only a diff."""
+        said = "\n".join(filter(None, self.failureMessages or ()))
+        for detail in self.failureDetails or ():
+            actual = table(detail, "matcherResult").get("actual")
+            if (
+                isinstance(actual, list | dict)
+                and len(text := json.dumps(actual)) <= _LONGEST_VALUE
+            ):
+                return f"{message_of(said, from_start=True)[:_LONGEST_VALUE]}\nactual value: {text}"
+        return said
 
 
 class _File(BaseModel):
@@ -104,11 +120,8 @@ def _read_jest_report(naming: _Naming, ran: Ran) -> Results:
     results = Results()
     for file in report.testResults:
         for test in file.assertionResults:
-            names, said = (
-                [*test.ancestorTitles, test.title],
-                filter(None, test.failureMessages or ()),
-            )
-            results.tests.append(naming.report(file.name, names, test.status, "\n".join(said)))
+            names = [*test.ancestorTitles, test.title]
+            results.tests.append(naming.report(file.name, names, test.status, test.message))
         if file.status == "failed" and not any(t.status == "failed" for t in file.assertionResults):
             message = message_of(file.message, from_start=True)
             results.groups.append(failed_group(naming.path(file.name), message))

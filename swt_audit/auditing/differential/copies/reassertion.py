@@ -11,12 +11,13 @@ from tree_sitter import Node
 from swt_audit.auditing.differential.copies.changes import InputChange
 from swt_audit.auditing.differential.copies.literals import (
     Literal,
+    is_exactly_expected,
     is_expected,
     is_message,
     literals,
     name_of,
 )
-from swt_audit.source.grammars import ancestors, text_of
+from swt_audit.source.grammars import ancestors, descendants, text_of
 
 _PLACES = re.compile(r"(?m)^\s+at .*$|\S+\.\w+:\d+(:\d+)?:?|thread '.*' .*panicked( at)?")
 _ACTUAL = re.compile(
@@ -28,6 +29,11 @@ _QUOTED = re.compile(r""""(?:[^"\\\n]|\\.)*"|(?<!\w)'((?:[^'\\\n]|\\.)*)'""")
 _NUMBER = re.compile(r"(?<![\w.])-?(?:0|[1-9]\d*)(?:\.\d+)?(?!\w|\.\d)")
 _OF_ERRORS = re.compile(r"(?i)err|throw|message|msg|warn")
 _COMPARISONS = ("binary_expression", "expression_statement", "keyed_element", "pair")
+_COLLECTIONS = ("array", "object")
+_JSON_VALUE = re.compile(r"(?m)^actual value: ([\[{].*)$")
+# Rust prints these as they are written in code.
+_DEBUG_PART = r"""[-\d.,()\[\] ]|"(?:[^"\\]|\\.)*"|'.'|true|false|Some|None"""
+_DEBUG_LIST = re.compile(rf"(?m)^ *(?:left|right): `?(\[(?:{_DEBUG_PART})*\])")
 _STRING = r'"[^"]*"'
 _MOST_VALUES = 2
 _MOST_UNNAMED = 3  # expected values to try, where the message does not say which one failed
@@ -72,8 +78,33 @@ def _is_of_an_error(literal: Literal) -> bool:
     return bool(_OF_ERRORS.search(f"{name_of(node)} {re.sub(_STRING, '', code)}"))
 
 
+def _collections(body: Node) -> Iterator[Node]:
+    """Yields the outermost lists and objects that the test expects something to equal."""
+    for node in descendants(body):
+        # In a macro, only what stands before its brackets tells a list from an index.
+        is_list = node.type == "token_tree" and text_of(node).startswith("[")
+        is_list &= text_of(node.prev_sibling) in ("!", ",", "&", "(")
+        is_argument = node.parent and (
+            node.parent.type == "arguments" or text_of(node.parent).startswith("(")
+        )
+        if (is_list or node.type in _COLLECTIONS) and is_argument and is_exactly_expected(node):
+            yield node
+
+
+def _whole_values(body: Node, message: str) -> Iterator[InputChange]:
+    """Yields changes that expect the whole list or object that the message reports."""
+    nodes = list(_collections(body))
+    for node in nodes if len(nodes) <= _MOST_UNNAMED else ():
+        old, form = text_of(node), _DEBUG_LIST if node.type == "token_tree" else _JSON_VALUE
+        for new in form.findall(message):
+            is_other = new[0] == old[0] and re.sub(r"\s", "", new) != re.sub(r"\s", "", old)
+            if is_other and not _OF_ERRORS.search(new):
+                yield InputChange([node.byte_range], old, new)
+
+
 def reassertions(body: Node, message: str, changed: str) -> Iterator[InputChange]:
     """Yields changes that may make the test pass. `changed` is the code of its new input."""
+    yield from _whole_values(body, message)
     values = [one for one in literals(body) if not (is_message(one) or _is_key(one))]
     # A helper takes its expected values as plain arguments.
     expected = [one for one in values if is_expected(one.node)]
