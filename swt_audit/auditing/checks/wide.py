@@ -17,6 +17,7 @@ from swt_audit.auditing.differential.suites import fixed_by_gold, prompt_suite
 from swt_audit.auditing.drafts import DraftFinding, Reported, Skipped
 from swt_audit.auditing.experiments import Experiment, ends_as_expected, run_tests, why_cut_short
 from swt_audit.auditing.static.prompt import stems
+from swt_audit.auditing.static.unstated_names import required_names
 from swt_audit.core.text import some
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.grading.listed_tests import real_tests
@@ -175,6 +176,9 @@ def check(context: CheckContext) -> Reported:
             return
         if finding:
             suspected.append(finding)
+    # A test of gold's own helper passes without its callers, which then seem not to be asked for.
+    if required_names(context):
+        return
     try:
         yield from islice(suspected or _unrelated_edits(context, gold), 1)
     except _CutShort as reason:
