@@ -113,6 +113,8 @@ def as_task_error(error: Exception) -> TaskError:
 
 def is_transient(error: TaskError) -> bool:
     """Whether the same command may get further on another try."""
-    statuses = (Status.TIMEOUT, Status.CRASH, Status.REPOSITORY_UNAVAILABLE, Status.INTERNAL_ERROR)
-    was_ended = error.status in (Status.DEADLINE, Status.CANCELLED)
-    return isinstance(error, Unreachable | OutOfBudget) or was_ended or error.status in statuses
+    statuses = (
+        *(Status.TIMEOUT, Status.CRASH, Status.REPOSITORY_UNAVAILABLE, Status.INTERNAL_ERROR),
+        *(Status.DEADLINE, Status.CANCELLED),
+    )
+    return isinstance(error, Unreachable | OutOfBudget) or error.status in statuses

@@ -34,11 +34,9 @@ class SharedCalls(Generic[_T]):
     def join(self, key: Hashable, start: Callable[[Work[_T]], None]) -> Future[_T]:
         """Returns one caller's future. The work is cancelled once no caller waits for it."""
         with self._lock:
+            is_first = key not in self._running
             work = self._running.setdefault(key, Work())
             work.callers += 1
-            is_first = work.callers == 1 and not work.result.running()
-            if is_first:
-                work.result.set_running_or_notify_cancel()
         own = Future[_T]()
         # Only this wakes `wait` and `as_completed` for a cancelled future.
         own.add_done_callback(lambda _: own.cancelled() and own.set_running_or_notify_cancel())

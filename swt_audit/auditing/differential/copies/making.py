@@ -208,6 +208,8 @@ def _falsified(original: Original) -> Iterator[list[Copy]]:
     code = original.file.content[slice(*original.test.span)]
     test = original.parsed(code) if not _WAITS.search(code) else None
     for one in literals(test.body) if test else ():
+        if is_message(one) or not is_exactly_expected(one.node):
+            continue
         if one.kind == "string":
             values = [f"{one.value} zq9", f"zq9 {one.value}"]
         elif one.kind == "number" and one.value.isdecimal() and len(one.value) < _MOST_DIGITS:
@@ -218,7 +220,7 @@ def _falsified(original: Original) -> Iterator[list[Copy]]:
             continue
         changes = [InputChange([one.span], one.code, one.written(value)) for value in values]
         pair = [copy for c in changes for copy in Copy(original, code, c).changed(c)]
-        if is_exactly_expected(one.node) and not is_message(one) and len(pair) == 2:
+        if len(pair) == 2:
             yield pair
 
 
