@@ -44,7 +44,7 @@ def test_workers_give_the_same_rows_and_a_lost_ones_tasks_are_done_once(machines
         {"instance_id": one.instance_id, "model_patch": slow_fix(one.instance_id)} for one in tasks
     ]
     command += ("--fixes", write_lines("fixes.jsonl", fixes), "--scheduler", machines.address)
-    machines.kill_once_busy("a")
+    machines.lose_a_busy_worker()
     survived = cli(*command, SWT_AUDIT_CACHE="own")
     assert "is run again" in survived.err
     assert sorted((row["instance_id"], row["resolved"]) for row in survived.rows) == [
@@ -77,7 +77,7 @@ def test_workers_that_cannot_serve(machines, task, monkeypatch):
     machines.client.run_on_scheduler(
         lambda dask_scheduler: setattr(dask_scheduler, "allowed_failures", 0)
     )
-    machines.kill_once_busy("a")
+    machines.lose_a_busy_worker()
     (result,) = run([task], settings=settings).results
     assert (result.status, result.resolved) == ("crash", None)
 

@@ -74,7 +74,7 @@ def test_one_machine_two_shards_and_a_cluster_that_loses_a_worker(
             cli(*words, "--shard", f"{number}/2", "--out", number)
         merged = cli("merge", "1", "2", "--out", "merged")
         machines.client.wait_for_workers(2)
-        machines.kill_once_busy("a")
+        machines.lose_a_busy_worker()
         remote = cli(
             *words, "--scheduler", machines.address, "--out", "remote", SWT_AUDIT_CACHE="own"
         )

@@ -40,15 +40,21 @@ class Machines:
     def proved_by(self, name):
         return {lock.instance_id for lock in Store.of(Cache.open(self.folder / name)).locks()}
 
-    def kill_once_busy(self, name):
-        """Kills the worker as soon as it has started a sandbox."""
-        process = psutil.Process(self.processes[name].pid)
+    def lose_a_busy_worker(self):
+        """Kills the first worker to start a sandbox."""
+        names = self.processes.keys() - {"scheduler"}
+        workers = [psutil.Process(self.processes[name].pid) for name in names]
+
+        def is_busy(worker):
+            with contextlib.suppress(psutil.NoSuchProcess):  # such as a `git` that just ended
+                return any(child.name() == "bwrap" for child in worker.children())
+            return False
 
         def kill():
-            with contextlib.suppress(psutil.NoSuchProcess):
-                while not any(child.name() == "bwrap" for child in process.children()):
-                    time.sleep(0.02)
-                process.kill()
+            while all(worker.is_running() for worker in workers):
+                if busy := next(filter(is_busy, workers), None):
+                    return busy.kill()
+                time.sleep(0.02)
 
         threading.Thread(target=kill, daemon=True).start()
 

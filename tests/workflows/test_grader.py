@@ -191,8 +191,7 @@ def test_tasks_stay_with_their_workers_and_outlive_one(machines, tmp_path):
         assert [call.result().reward for call in calls] == [1] * 8
         homes = {name: machines.proved_by(name) for name in "ab"}
         assert sum(map(len, homes.values())) == 2
-        home = next(name for name in homes if tasks[0].instance_id in homes[name])
-        machines.kill_once_busy(home)
+        machines.lose_a_busy_worker()
         assert grader.grade(tasks[0].instance_id, WRONG).reward == 0
 
 
