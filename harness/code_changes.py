@@ -46,7 +46,8 @@ def _declaration(code: CodeType) -> Tuple[Any, ...]:
     counts = [getattr(code, name, 0) for name in _COUNTS]
     stars = bin(code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS)).count("1")
     names = code.co_varnames[: counts[0] + counts[2] + stars]
-    docstring = [value for value in code.co_consts[:1] if isinstance(value, str)]
+    is_named = not code.co_name.startswith("<")  # a comprehension's first constant may be any
+    docstring = [value for value in code.co_consts[:1] if is_named and isinstance(value, str)]
     return counts, names, docstring, code.co_flags & ~inspect.CO_NOFREE, code.co_freevars
 
 

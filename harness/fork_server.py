@@ -43,6 +43,7 @@ class _Server:
         self.priority = {test: n for n, test in enumerate(request["priority"])}
         self.most_tests: Optional[int] = request["most_tests"]
         self.most_failures: Optional[int] = request["most_failures"]
+        self.only_lists: bool = request["only_lists"]
         self.work: Optional[Dict[str, Any]] = request["work"]
         self.survey_limits = HangLimits(request["survey_seconds"], request["survey_seconds"])
         self.swapper = Swapper({path for one in self.mutants for path in one["files"]})
@@ -109,10 +110,16 @@ class _Server:
         spent = accumulate(self.surveyed[test].calls for test in tests)
         return tests[: max(_FEWEST_TESTS, sum(calls <= self.work["mutant"] for calls in spent))]
 
+    def named_tests(self, files: Dict[str, Any]) -> List[str]:
+        """Returns the tests to report for a survivor. With no mutant, they are all that pass."""
+        if not files:
+            return list(self.coverage)
+        return self.covering_tests(files)[: None if self.only_lists else _MOST_NAMED_TESTS]
+
     def find_killer(self, number: int, files: Dict[str, Any]) -> Tuple[Optional[str], bool]:
         """Returns the first test that fails on the mutant, if any, and whether it hung."""
         tests = sorted(self.covering_tests(files), key=lambda test: -self.kills[test])
-        if not tests:
+        if self.only_lists or not tests:
             return None, False
         with on_disk(files, number):
             fork = self.run_until_failure(tests, self.swapper.swaps(files))
@@ -146,8 +153,7 @@ class _Server:
                 self.channel.send("refused", numbers=[number], reason=str(refusal))
             else:
                 fields = {"killer": killer, "is_late": timed_out, "seconds": _now() - started}
-                passed = [] if killer else self.covering_tests(mutant["files"])[:_MOST_NAMED_TESTS]
-                passed = passed if mutant["files"] else list(self.coverage)
+                passed = [] if killer else self.named_tests(mutant["files"])
                 is_early = bool(_lines_of(mutant["files"]) & self.ran_at_start)
                 self.channel.send("tried", number=number, passed=passed, early=is_early, **fields)
                 if killer is not None and not timed_out:

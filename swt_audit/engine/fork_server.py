@@ -53,6 +53,7 @@ class MutantBatch:
     # costliest safeguards, so a reported failure is likely and not certain.
     most_tests: int | None = None
     work: WorkLimits | None = None
+    only_lists: bool = False  # no mutant runs, and its outcome's notes are the tests that would
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,7 @@ class ForkServer:
             batch.priority,
             batch.most_tests,
             batch.work and asdict(batch.work),
+            batch.only_lists,
         )
         keys = [digest(base, fingerprint(edit)) for edit in edits]
         found: dict[str, ForkAnswer] = {}
@@ -188,6 +190,7 @@ class ForkServer:
             "priority": list(batch.priority),
             "most_tests": batch.most_tests,
             "work": batch.work and asdict(batch.work),
+            "only_lists": batch.only_lists,
             "most_failures": most_failures,
             "survey_seconds": 3 * batch.trial.limits.seconds,
         }

@@ -53,7 +53,8 @@ class Machines:
         def kill():
             while all(worker.is_running() for worker in workers):
                 if busy := next(filter(is_busy, workers), None):
-                    return busy.kill()
+                    busy.kill()
+                    break
                 time.sleep(0.02)
 
         threading.Thread(target=kill, daemon=True).start()

@@ -1,6 +1,6 @@
 """Finds the tests that run some functions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.mutation.runner import MutantRunner
@@ -13,20 +13,28 @@ from swt_audit.source.python_source import Function, Source, is_docstring, lines
 _MOST_FUNCTIONS = 6
 
 
+def with_idle_calls(source: Source, functions: Iterable[Function]) -> bytes:
+    """Returns the source with a call that does nothing at the start of each function."""
+    insertions = []
+    for function in functions:
+        for first in [node for node in function.body if not is_docstring(node)][:1]:
+            if (line := lines_of(first).start) > function.lineno:
+                start = source.start_of(line)
+                indent = source.content[start : start + first.col_offset].decode(errors="replace")
+                insertions.append(((start, start), f"{indent}().count(0)\n"))
+    return source.replaced(insertions)
+
+
 def _touched(gold: GoldRuns, functions: Sequence[tuple[str, str]]) -> Iterator[Changes]:
-    """Yields, for each function of gold's tree, a mutant that adds a call which does nothing."""
+    """Yields a harmless mutant of each function of gold's tree."""
     prepared = gold.prepared
     for path, dotted in functions:
         file = prepared.fix.get(path, prepared.tree.file(path))
         source = Source.of(file.content) if file else None
         function = dict(source.definitions).get(dotted) if source else None
-        if not (file and source and isinstance(function, Function)):
-            continue
-        for first in [node for node in function.body if not is_docstring(node)][:1]:
-            if (line := lines_of(first).start) > function.lineno:
-                start = source.start_of(line)
-                indent = source.content[start : start + first.col_offset].decode(errors="replace")
-                content = source.replaced([((start, start), f"{indent}().count(0)\n")])
+        if file and source and isinstance(function, Function):
+            content = with_idle_calls(source, [function])
+            if content != file.content:
                 yield {path: File(content, file.kind)}
 
 

@@ -13,7 +13,7 @@ from swt_audit.source.syntax import parse
 from swt_audit.source.trees import Tree
 
 _SCRIPT = re.compile(r"(?i)repro|test|debug|bug|issue|script|demo|example|te?mp|verif")
-_DOCUMENT = re.compile(r"docs?/.*|(.*/)?(AUTHORS|CHANGE\w*|NEWS|README)(\.(md|rst|txt))?")
+DOCUMENT = re.compile(r"docs?/.*|(.*/)?(AUTHORS|CHANGE\w*|ChangeLog|NEWS|README)(\.(md|rst|txt))?")
 
 
 def _normalised(path: str, file: File | None, *, keeps_prose: bool) -> File | None:
@@ -38,7 +38,7 @@ def equivalence_digest(tree: Tree, changes: Changes, *, keeps_prose: bool) -> st
     """
     changed = {}
     for path, file in changes.items():
-        if keeps_prose or not _DOCUMENT.fullmatch(path):
+        if keeps_prose or not DOCUMENT.fullmatch(path):
             normal = _normalised(path, file, keeps_prose=keeps_prose)
             if normal != _normalised(path, tree.file(path), keeps_prose=keeps_prose):
                 changed[path] = normal

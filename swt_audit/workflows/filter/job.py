@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from more_itertools import unique_everseen
 
@@ -80,7 +79,7 @@ def _run(own: OwnRuns, distinct: Mapping[str, FixPatch], tests: Sequence[TestPat
                 runs.find_tampering(distinct[key].changes) if mends else ""
             )
             fixes[key] = Fix(fault=fault, passed=fixes[key].passed | {names[t] for t in passed})
-    effects = own.prepared.session.each(partial(find_regressions, own), list(distinct.values()))
+    effects = find_regressions(own, list(distinct.values()))
     for key, (broken, reached) in zip(distinct, effects, strict=True):
         fixes[key] = replace(fixes[key], broken=broken - rewritten[key], reached=reached)
     unmet = [test for test in before if not any(test in fix.passed for fix in fixes.values())]

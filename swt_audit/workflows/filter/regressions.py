@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from more_itertools import roundrobin
 
@@ -15,6 +16,7 @@ from swt_audit.source.roles import defines_tests, has_test_name
 from swt_audit.source.trees import Tree
 from swt_audit.workflows.filter.generated_runs import run_unless_killed
 from swt_audit.workflows.filter.patches import FixPatch
+from swt_audit.workflows.filter.selection import selected_tests
 
 _FILES_A_FIX = 3
 _MOST_FILES = 5
@@ -49,13 +51,24 @@ def _failing(tests: Sequence[str], after: Outcome) -> set[str]:
     return {test for test, result in results_of(after, tests).items() if result is False}
 
 
-def find_regressions(own: OwnRuns, fix: FixPatch) -> tuple[frozenset[str], bool]:
-    """Returns the tests that the fix breaks, and whether any test runs a line that it changes."""
+class Effects(NamedTuple):
+    broken: frozenset[str]
+    reached: bool  # some test runs a line that the fix changes
+
+
+def find_regressions(own: OwnRuns, fixes: Sequence[FixPatch]) -> list[Effects]:
+    selected = selected_tests(own, [fix.edits for fix in fixes])
+    pairs = list(zip(fixes, selected, strict=True))
+    return own.prepared.session.each(lambda pair: _effects(own, *pair), pairs)
+
+
+def _effects(own: OwnRuns, fix: FixPatch, selected: Sequence[str]) -> Effects:
     if own.stand_ins:
-        return frozenset(), False
+        return Effects(frozenset(), reached=False)
     prepared, before, lines = own.prepared, own.after().outcome, _changed_lines(fix)
-    tests = sorted(passing(before))
-    chosen = tests if before.stopped else ()  # or the test that met the limit would meet it again
+    tests = selected or sorted(passing(before))
+    # A test that met the limit would meet it again.
+    chosen = tests if selected or before.stopped else ()
     unfixed = replace(own.trial(own.files()), chosen=chosen)
     limits = prepared.limits(before, fix.changes)
     trial = prepared.trial(own.environment, fix.changes, own.files(), limits, lines)
@@ -68,4 +81,4 @@ def find_regressions(own: OwnRuns, fix: FixPatch) -> tuple[frozenset[str], bool]
         again = prepared.run_trial(replace(unfixed, repeat=1))
         broken &= passing(require_completed(again, "with no fix, the repository's tests"))
     reached = any(after.count(path, line) for path in lines for line in lines[path])
-    return frozenset(broken), reached or bool(broken)
+    return Effects(frozenset(broken), reached or bool(broken))
