@@ -112,6 +112,15 @@ def test_the_default_abstains_where_a_broken_test_is_excused():
     assert kept("corroborated", *[fix("a", "bug", "x")] * 2) == [None, None]
 
 
+def test_the_default_takes_no_side_on_a_test_that_many_fixes_break():
+    breaking, sparing = fix("a", "bug", "x"), fix("b", "bug")
+    assert kept("corroborated", *[breaking] * 3, *[sparing] * 6) == [None] * 9
+    assert kept("corroborated", *[breaking] * 3, *[sparing] * 7) == [False] * 3 + [True] * 7
+    assert kept("corroborated", *[breaking] * 2, sparing) == [False, False, True]
+    others = fix("c", "bug", "x y"), fix("d")
+    assert kept("corroborated", *[breaking] * 3, *others) == [None] * 3 + [False] * 2
+
+
 def test_the_default_scores_what_it_keeps_above_the_rest():
     def score(*fixes):
         return decide(Matrix(fixes, BEFORE), POLICIES["corroborated"])[0].score

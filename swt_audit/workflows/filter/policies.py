@@ -150,12 +150,24 @@ def _why_votes_are_too_few(matrix: Matrix, fix: Fix, group: Sequence[Fix]) -> st
     return "" if max(votes_of) >= needed else f"with no test to mend, it takes {needed}"
 
 
+def _disputed_tests(matrix: Matrix) -> frozenset[str]:
+    """Returns the existing tests that so many fixes break that they may well assert the bug."""
+    breaks = Counter(test for fix in matrix.viable for test in fix.broken)
+    needed = max(_FEWEST_VOTES_ALONE, len(matrix.viable) / 3)
+    return frozenset(test for test in breaks if breaks[test] >= needed)
+
+
+def _with_excused(matrix: Matrix, tests: frozenset[str]) -> Matrix:
+    return replace(matrix, fixes=[replace(fix, broken=fix.broken - tests) for fix in matrix.fixes])
+
+
 def corroborated(matrix: Matrix, fix: Fix) -> Decision:
     """Keeps what `combined` keeps if like fixes or a small size support it, or abstains.
 
     About half of the fixes that have only a generated test behind them are wrong.
     """
-    place, matrix = matrix.fixes.index(fix), with_prompt_as_test(matrix)
+    place, disputed = matrix.fixes.index(fix), _disputed_tests(matrix)
+    matrix = with_prompt_as_test(_with_excused(matrix, disputed))
     fix = matrix.fixes[place]
     decision = combined(matrix, fix)
     # Other fixes being equivalent is too little to call this one wrong.
@@ -165,6 +177,9 @@ def corroborated(matrix: Matrix, fix: Fix) -> Decision:
         return Decision(False, decision.score - 2, reason)
     # Not the number of fixes that behave alike: where strong models disagree, most are often wrong.
     score = bool(matrix.steadily_fixed_by(fix)) + fix.overlap
+    if disputed:
+        broken = counted(disputed, "existing test")
+        return Decision(None, score, f"too little evidence: many of the fixes break {broken}")
     if decision.kept is None:
         return replace(decision, score=score)
     agreeing = (one for one in matrix.viable if matrix.group_of(one) == matrix.group_of(fix))
