@@ -43,6 +43,7 @@ class Experiment:
     tests: Changes = field(default_factory=dict)  # on top of the task's own
     files: tuple[str, ...] = ()  # to run in place of the graded ones
     conditions: Conditions = _DEFAULT
+    alone: bool = False  # the `test` runs without the others of its file
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,8 @@ def observe(gold: GoldRuns, experiment: Experiment) -> ExperimentResult:
     if experiment.test is None:
         return _verdict(gold, experiment)
     fix, conditions = experiment.fix, experiment.conditions
-    outcome = run_tests(gold, fix, conditions, experiment.tests, experiment.files)
+    chosen = [experiment.test] if experiment.alone else []
+    outcome = run_tests(gold, fix, conditions, experiment.tests, experiment.files, chosen)
     if reason := why_cut_short(outcome):
         return ExperimentResult(UNDECIDED, reason)
     view = gold.view(outcome)

@@ -35,6 +35,7 @@ class Step(BaseModel):
     test: str | None = None
     files: tuple[str, ...] = ()
     conditions: Conditions = Conditions()
+    alone: bool = False
     expect: Expectation
 
     def __str__(self) -> str:
@@ -88,6 +89,7 @@ def witness_files(gold: GoldRuns, finding: DraftFinding) -> dict[str, File]:
             test=one.test,
             files=one.files,
             conditions=one.conditions,
+            alone=one.alone,
             expect=one.expect,
         )
         for one in finding.proof
@@ -141,4 +143,5 @@ class Witness:
                 raise InputError(f"{self.folder / name} does not apply: {refusal}") from refusal
 
         fix, tests = applied(step.fix), applied(step.tests)
-        return Experiment("", fix, step.expect, step.test, tests, step.files, step.conditions)
+        how = step.files, step.conditions, step.alone
+        return Experiment("", fix, step.expect, step.test, tests, *how)

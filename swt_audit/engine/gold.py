@@ -1,6 +1,7 @@
 """Runs of a task's tests before and after the gold patch, the baseline for all grading."""
 
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from swt_audit.benchmarks.recipe import Recipe
@@ -95,13 +96,16 @@ class GoldRuns:
         control = None if self.after().outcome.stopped else self.trial
         return self.view(prepared.run_trial(replace(trial, control=control)))
 
-    @memoized
-    def _reproducing(self) -> list[str]:
-        """Returns the runner's ids of the fail-to-pass tests that reliably pass with gold."""
-        listed = (test for test in self.graded_task().fail_to_pass if test not in self.flaky)
-        groups = map(self.after().reports, listed)
+    def reliably_passing(self, listed: Iterable[str]) -> list[str]:
+        """Returns the runner's ids of those listed tests that reliably pass with gold."""
+        groups = (self.after().reports(test) for test in listed if test not in self.flaky)
         passing = (g for g in groups if all(report.status is TestStatus.PASSED for report in g))
         return [report.id for group in passing for report in group]
+
+    @memoized
+    def reproducing(self) -> list[str]:
+        """Returns `reliably_passing` of the fail-to-pass tests."""
+        return self.reliably_passing(self.graded_task().fail_to_pass)
 
     @memoized
     def reruns(self) -> str:
@@ -111,7 +115,7 @@ class GoldRuns:
             p: prepared.fix_and_tests.get(p, prepared.tree.file(p)) for p in prepared.graded_files
         }
         files = {path: file.content for path, file in found.items() if file}
-        return prepared.language.reruns(files, {t: function_of(t) for t in self._reproducing()})
+        return prepared.language.reruns(files, {t: function_of(t) for t in self.reproducing()})
 
     def run_fix(
         self, changes: Changes, lines: Lines | None = None, repeat: int = 0, *, in_full: bool = True
@@ -124,7 +128,7 @@ class GoldRuns:
         limits = prepared.limits(self.after().outcome, changes)
         limits = replace(limits, usual_seconds=self.after().outcome.seconds)
         trial = prepared.trial(self.environment, changes, prepared.graded_files, limits, lines)
-        decisive = () if in_full else self._reproducing()
+        decisive = () if in_full else self.reproducing()
         trial = replace(trial, repeat=repeat, control=self.trial, decisive=decisive)
         if not prepared.has(Feature.CONTROLS):
             return prepared.run_trial(trial)

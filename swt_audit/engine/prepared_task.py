@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from swt_audit.benchmarks.task import Task
 from swt_audit.core.errors import Status, TaskError
 from swt_audit.core.lazy import lazy
 from swt_audit.engine.executor import is_lasting
@@ -80,6 +81,10 @@ class PreparedTask:
         self.fix_and_tests = {**self.fix, **self.tests}
         if self.fix.keys() & self.tests.keys():
             self.fix_and_tests = {**self._apply("test_patch", task.test_patch, self.fix)}
+
+    def for_task(self, task: Task) -> "PreparedTask":
+        """Returns a changed copy of the task, such as a repaired one, on the same tree."""
+        return PreparedTask(replace(self.site, task=task), self.session)
 
     def _apply(self, column: str, patch: str, onto: Changes | None = None) -> Changes:
         try:

@@ -242,6 +242,26 @@ def test_each_way_to_a_witness(tmp_path, audit, way):
 
 
 @pytest.mark.sandbox
+@pytest.mark.parametrize("needs_neighbour", [False, True])
+def test_an_ungraded_test_is_proven_alone_unless_it_needs_a_neighbour(
+    tmp_path, audit, cli, needs_neighbour
+):
+    more = "import calc\nseen = []\ndef test_first():\n    seen.append(3)\n"
+    more += f"def test_low():\n    assert calc.clamp({'seen[0]' if needs_neighbour else 3}) == 3\n"
+    files = CALC | {"tests/test_more.py": more}
+    files["data.py"] = "import calc\ndef clamped():\n    return calc.clamp(11)\n"
+    tests, listed = {TESTS: SLOPPY["call"]}, [f"{TESTS}::test_new"]
+    task = make_task(tmp_path / "calc", files, {"calc.py": FIXED}, tests, listed)
+    wrong = diff(files, {"calc.py": BOUNDED.replace("max(min(number, LIMIT), -5)", "LIMIT")})
+    fixes = write_lines("fixes.jsonl", [{"instance_id": task.instance_id, "model_patch": wrong}])
+    findings = audit(task, "weak", "--fixes", fixes)["findings"]
+    (witness,) = (Path(one["witness"]) for one in findings if one["rule"] == "accepted-fix")
+    steps = json.loads((witness / "witness.json").read_text())["steps"]
+    assert [step["alone"] for step in steps if step["test"]] == [not needs_neighbour] * 2
+    assert cli("replay", witness).code == 0
+
+
+@pytest.mark.sandbox
 def test_a_survivor_that_only_differs_harmlessly_is_no_finding(tmp_path, audit):
     fix = FIXED.replace(
         "        return LIMIT", "        _seen.append(id(number))\n        return LIMIT"

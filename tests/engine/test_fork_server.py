@@ -227,6 +227,10 @@ def test_what_a_decorator_can_see_is_not_swapped(new):
         change("def f(a): return a", new)
 
 
+def test_the_first_text_in_a_comprehension_is_no_docstring():
+    assert change(*(f"def f(a): return list({text!r} + b for b in a)" for text in "xy")).lines
+
+
 def test_only_changed_functions_are_watched():
     found = change(GOLD, GOLD.replace("return 3", "size = 3\n        return size"))
     assert found.lines == {GOLD.split("\n").index("        return 3") + 1}

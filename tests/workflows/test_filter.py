@@ -21,6 +21,7 @@ from swt_audit import Prediction, filter_fixes, load_predictions
 from swt_audit.benchmarks.rows import IssueRow
 from swt_audit.core.cache import Cache
 from swt_audit.engine.store import Store
+from swt_audit.workflows.filter import regressions
 from swt_audit.workflows.filter.candidates import read_candidates
 from swt_audit.workflows.filter.generated_runs import GeneratedRuns
 
@@ -206,6 +207,41 @@ def test_a_new_test_runs_without_its_many_neighbours_unless_it_needs_one(
     (row,) = filter_fixes([task], fixes=fixes, tests=tests, policy="paper-strict").results
     assert row.kept
     assert chosen == ([] if needs_neighbour else ["tests/test_calc.py::test_new"])
+
+
+@pytest.mark.sandbox
+def test_each_fix_runs_the_existing_tests_that_reach_it(tmp_path, monkeypatch):
+    source = "STEP = 1\nclass Box:\n    def size(self):\n        return STEP\n"
+    source += "def double(n):\n    return 2 * n\n"
+    tests = "import calc\n" + "".join(f"def test_idle_{n}(): pass\n" for n in range(20))
+    tests += "def test_box(): assert calc.Box() and calc.Box().size() == 1\n"
+    tests += "def test_double(): assert calc.double(2) == 4\n"
+    falsy = "class Box:\n    def __bool__(self):\n        return False\n"
+    edits = {
+        ("2 * n", "3 * n"): ({"double"}, {"double"}),
+        ("class Box:\n", falsy): ({"box"}, {"box"}),
+        ("STEP = 1", "STEP = 2"): ({"box", "double"}, {"box"}),
+        ("STEP = 1", "import nowhere\nSTEP = 1"): (set(), {"idle"}),
+    }
+    files, ran, find = {"calc.py": source, "tests/test_calc.py": tests}, {}, regressions._effects
+
+    def kinds(tests):
+        return {test.split("::test_")[1].split("_")[0] for test in tests}
+
+    def recorded(own, fix, selected):
+        effects = find(own, fix, selected)
+        ran[fix.changes["calc.py"].content.decode()] = kinds(selected), kinds(effects.broken)
+        assert len(selected) <= 5
+        return effects
+
+    monkeypatch.setattr(regressions, "_effects", recorded)
+    patches = (diff(files, {"calc.py": source.replace(*edit)}) for edit in edits)
+    fixes = [Prediction(instance_id="issue", model="m", patch=patch) for patch in patches]
+    filter_fixes(repo=repository(tmp_path / "calc", files), fixes=fixes)
+    assert ran == {
+        source.replace(*edit): (reaching | {"idle"}, broken)
+        for edit, (reaching, broken) in edits.items()
+    }
 
 
 @pytest.mark.sandbox

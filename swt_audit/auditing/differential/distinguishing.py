@@ -36,12 +36,13 @@ class DistinguishingTest:
     files: tuple[str, ...]
     quick_tests: Changes | None = None  # the same without its file's other tests, if they are many
     observed: tuple[ProbeSuite, ObservationKey] | None = None  # if it is a probe
+    alone: bool = False  # it is proven without the other tests of its file
 
     def proof(self, gold: GoldRuns, fix: Changes) -> list[Experiment]:
-        tests = self.quick_tests or self.tests
+        run = self.test, self.quick_tests or self.tests, self.files
         return [
-            Experiment("gold", gold.prepared.fix, "passes", self.test, tests, self.files),
-            Experiment("wrong", fix, "fails", self.test, tests, self.files),
+            Experiment("gold", gold.prepared.fix, "passes", *run, alone=self.alone),
+            Experiment("wrong", fix, "fails", *run, alone=self.alone),
         ]
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from more_itertools import roundrobin
 
@@ -68,9 +69,11 @@ class UngradedTests:
         usable = set(passed_ids(with_gold)).difference(gold.graded_tests())
         for test in [test for test in failing if test in usable][:1]:
             own = tuple(path for path in files if test.startswith(f"{path}::")) or files
-            distinguishing = DistinguishingTest("ungraded", failed_test(test), test, {}, own)
-            if holds(gold, *distinguishing.proof(gold, fix)):
-                yield distinguishing
+            whole = DistinguishingTest("ungraded", failed_test(test), test, {}, own)
+            # Alone it is quicker, but it may need the tests before it.
+            can_choose = gold.prepared.has(Feature.FORKS) and len(with_gold.tests) > 1
+            ways = [replace(whole, alone=True), whole] if can_choose else [whole]
+            yield from islice((one for one in ways if holds(gold, *one.proof(gold, fix))), 1)
 
 
 def _changed_together(context: CheckContext, patch: EditedTree, names: set[str]) -> list[str]:

@@ -19,7 +19,7 @@ from swt_audit.engine.fork_server import (
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.engine.schemata import Schemata
 from swt_audit.grading.listed_tests import listed_tests
-from swt_audit.grading.outcome import Outcome, TestStatus, passed_ids
+from swt_audit.grading.outcome import Outcome, passed_ids
 from swt_audit.languages.base import Feature
 from swt_audit.languages.mutant import Mutant
 from swt_audit.languages.trial import Trial
@@ -50,13 +50,13 @@ class MutantRunner:
     @memoized
     def _graded(self) -> list[str]:
         """Returns the runner's ids of the graded tests, in the order of a full run."""
-        graded = self._real_ids(listed_tests(self._gold.graded_task()))
+        graded = set(self._gold.reliably_passing(listed_tests(self._gold.graded_task())))
         return [report.id for report in self._gold.after().outcome.tests if report.id in graded]
 
     @memoized
     def _priority(self) -> list[str]:
         """Returns the fail-to-pass tests, and then the others by their distance from one."""
-        return _nearest_first(self._graded(), self._real_ids(self._gold.graded_task().fail_to_pass))
+        return _nearest_first(self._graded(), set(self._gold.reproducing()))
 
     def _trial(self, mutant: Changes) -> Trial:
         gold, prepared = self._gold, self._prepared
@@ -69,7 +69,7 @@ class MutantRunner:
 
     def likeliest(self, context: CheckContext) -> MutantBatch:
         """Returns the graded tests, within the audit's limits."""
-        reproducing = self._real_ids(self._gold.graded_task().fail_to_pass)
+        reproducing = set(self._gold.reproducing())
         exempt = [test for test in self._graded() if test in reproducing][:_MOST_EXEMPT]
         return limited(context, self._batch(), exempt)
 
@@ -118,13 +118,6 @@ class MutantRunner:
             return [_UNCOMPILED]
         lost = set(passed_ids(prepared.run_trial(control))) - set(passed_ids(outcome))
         return [test for test in chosen if test in lost]
-
-    def _real_ids(self, listed: Sequence[str]) -> set[str]:
-        """Returns the runner's ids of those listed tests that reliably pass with gold."""
-        after = self._gold.after()
-        groups = (after.reports(test) for test in listed if test not in self._gold.flaky)
-        passing = (g for g in groups if all(report.status is TestStatus.PASSED for report in g))
-        return {report.id for group in passing for report in group}
 
     def _as_edit(self, mutant: Changes) -> Edit | NotForked:
         prepared = self._prepared

@@ -11,7 +11,6 @@ from swt_audit.auditing.experiments import Experiment, holds
 from swt_audit.auditing.findings import MutantRecord, MutantResult
 from swt_audit.auditing.mutation.reaching import touching
 from swt_audit.auditing.mutation.runner import (
-    MutantRunner,
     Survivor,
     find_survivors,
     suspects,
@@ -90,11 +89,13 @@ class WitnessSearch:
 
     def is_accepted(self, mutant: Mutant) -> bool:
         """Whether a full run accepts the mutant. If not, it is removed from the survivors."""
-        fix = self._context.gold_with(mutant.changes)
-        if holds(self._gold, Experiment("wrong", fix, "accepted")):
+        gold, fix = self._gold, self._context.gold_with(mutant.changes)
+        # The grader makes this run too, but would go on to confirm a failure with others.
+        failed = gold.tests_failed_by(gold.run_fix(gold.prepared.with_gold_tests(fix)))
+        if not failed and holds(gold, Experiment("wrong", fix, "accepted")):
             return True
         self._survivors = [one for one in self._survivors if one.mutant is not mutant]
-        self._killers[id(mutant)] = [*MutantRunner(self._gold).failed(mutant.changes), NO_TEST][0]
+        self._killers[id(mutant)] = failed[0] if failed else NO_TEST
         return False
 
     def witness(self) -> _Kill | None:

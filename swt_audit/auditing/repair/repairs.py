@@ -38,13 +38,9 @@ def test_end_of_file():
 _log = logging.getLogger(__name__)
 
 
-def _for_task(prepared: PreparedTask, task: Task) -> PreparedTask:
-    return PreparedTask(replace(prepared.site, task=task), prepared.session)
-
-
 def with_task(context: CheckContext, task: Task) -> CheckContext:
     """Returns the context for a repaired copy of its task."""
-    prepared = _for_task(context.prepared, task)
+    prepared = context.prepared.for_task(task)
     gold = context.gold and replace(context.gold, prepared=prepared)
     return replace(context, task=task, open_prepared=lambda: prepared, gold=gold)
 
@@ -61,7 +57,7 @@ def _file_of(prepared: PreparedTask, test: str, changes: Changes) -> str:
 def _defining(prepared: PreparedTask, tests: Sequence[str]) -> list[str]:
     """Returns the files that the task would grade, if it listed only these tests."""
     task = replace(prepared.task, fail_to_pass=(), pass_to_pass=tuple(tests))
-    if files := _for_task(prepared, task).graded_files:
+    if files := prepared.for_task(task).graded_files:
         return files
     raise Unrepairable(f"no file holds {some(list(tests))}")
 
@@ -93,7 +89,7 @@ def _with_tests(gold: GoldRuns, changes: Changes) -> GoldRuns:
         if section:
             sections.append(section if section.endswith("\n") else f"{section}\n")
     patch = "".join([*sections, prepared.patcher.as_unicode_diff(pending) if pending else ""])
-    result = replace(gold, prepared=_for_task(prepared, replace(prepared.task, test_patch=patch)))
+    result = replace(gold, prepared=prepared.for_task(replace(prepared.task, test_patch=patch)))
     if result.prepared.patcher.exactly(patch) != whole:
         raise Unrepairable("its test patch cannot be extended")
     return result
@@ -128,7 +124,7 @@ def _graded(gold: GoldRuns, repair: Repair) -> Task:
     else:
         files = list(dict.fromkeys(_file_of(prepared, test, repair.tests) for test in new))
         changes = _test_changes(gold, repair, files)
-    draft = _with_tests(replace(gold, prepared=_for_task(prepared, task)), changes)
+    draft = _with_tests(replace(gold, prepared=prepared.for_task(task)), changes)
     if gold.after().id_style is IdStyle.SYMPY:
         last = {report.id.partition("::")[0]: report.id for report in draft.after().outcome.tests}
         ends = {p: _appended(draft.prepared, {}, p, _LAST_TEST) for p in last if last[p] in new}
@@ -143,7 +139,7 @@ def _graded(gold: GoldRuns, repair: Repair) -> Task:
         fail_to_pass=_refiled(task.fail_to_pass, flipped, kept),
         pass_to_pass=_refiled(task.pass_to_pass, kept, flipped),
     )
-    return with_commands(prepared, _for_task(prepared, task), files, new) if new else task
+    return with_commands(prepared, prepared.for_task(task), files, new) if new else task
 
 
 def _refiled(tests: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> tuple[str, ...]:

@@ -62,10 +62,9 @@ def selected_tests(own: OwnRuns, fixes: Sequence[EditedTree]) -> list[Sequence[s
     server = ForkServer(prepared.session.executor, prepared.session.store, prepared.backend)
     surveyed, *answers = server.run(batch, [NO_MUTANT, *map(_marked, fixes)])
     quick = surveyed.notes if isinstance(surveyed, Outcome) else ()
+    first = [test for test in tests if test in quick][:_ALWAYS_RUN]
     # Code that also runs before the tests do may affect any of them.
     return [
-        sorted({*one.notes, *quick[:_ALWAYS_RUN]})
-        if isinstance(one, Outcome) and one.finished
-        else quick
+        sorted({*one.notes, *first}) if isinstance(one, Outcome) and one.finished else quick
         for one in answers
     ]

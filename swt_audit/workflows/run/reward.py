@@ -12,7 +12,6 @@ from swt_audit.core.lazy import lazy
 from swt_audit.engine.evaluation.fixes import FixEvaluator
 from swt_audit.engine.evaluation.judgement import Judgement
 from swt_audit.engine.gold import GoldRuns
-from swt_audit.engine.prepared_task import PreparedTask
 from swt_audit.grading.result import Result
 
 _REPAIRED = ("test_patch", "fail_to_pass", "pass_to_pass", "eval_script", "test_command")
@@ -42,8 +41,7 @@ class Rewards:
         if self.repaired is None:
             return None
         task = replace(prepared.task, **{name: getattr(self.repaired, name) for name in _REPAIRED})
-        mended = PreparedTask(replace(prepared.site, task=task), prepared.session)
-        return replace(self.gold, prepared=mended)
+        return replace(self.gold, prepared=prepared.for_task(task))
 
     def _by_repair(self, patch: str) -> str:
         if not (gold := self._repaired_gold):
