@@ -69,7 +69,7 @@ class _Server:
         work = self.work
         tests = sorted(self.tests, key=turn) if work else self.tests
         budget = Budget(work["survey"], work["test"], work["exempt"]) if work else None
-        found = survey(self.run, tests, self.survey_limits, budget)
+        found = survey(self.run, tests, self.survey_limits, budget, must_end=self.only_lists)
         self.surveyed = found or {}
         self.coverage = {t: one.lines for t, one in self.surveyed.items() if not one.has_failed}
         return found is not None

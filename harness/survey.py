@@ -95,15 +95,18 @@ def _run(
 
 
 def survey(
-    run: RunTests, tests: List[str], limits: HangLimits, budget: Optional[Budget]
+    run: RunTests, tests: List[str], limits: HangLimits, budget: Optional[Budget], must_end: bool
 ) -> Optional[Dict[str, Surveyed]]:
-    """Runs the tests in order, as far as the budget goes. Returns None if one hangs."""
+    """Runs the tests in order, as far as the budget goes.
+
+    Returns None if one hangs, or if the run `must_end` by itself and is killed.
+    """
     found: Dict[str, Surveyed] = {}
     left = budget.survey if budget else float("inf")
     while tests and left > 0:
         last: Dict[str, Any] = {"at": _now(), "cpu": 0.0}
         fork = in_fork(partial(_run, run, tests, budget, left), limits)
-        if fork.timed_out:
+        if fork.timed_out or (must_end and not fork.is_done):
             return None
         for ran in (ran for ran in fork.ran if "test" in ran):
             lines = {(path, line) for path, line in ran["lines"]}

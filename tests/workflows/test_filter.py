@@ -211,37 +211,33 @@ def test_a_new_test_runs_without_its_many_neighbours_unless_it_needs_one(
 
 @pytest.mark.sandbox
 def test_each_fix_runs_the_existing_tests_that_reach_it(tmp_path, monkeypatch):
-    source = "STEP = 1\nclass Box:\n    def size(self):\n        return STEP\n"
-    source += "def double(n):\n    return 2 * n\n"
+    source = "from math import floor\nSTEP = 1\n"
+    source += "class Box:\n    def size(self):\n        return STEP\n"
+    source += "def double(n):\n    return floor(2 * n)\n"
     tests = "import calc\n" + "".join(f"def test_idle_{n}(): pass\n" for n in range(20))
     tests += "def test_box(): assert calc.Box() and calc.Box().size() == 1\n"
-    tests += "def test_double(): assert calc.double(2) == 4\n"
+    tests += "def test_double(): assert calc.double(2.1) == 4\n"
     falsy = "class Box:\n    def __bool__(self):\n        return False\n"
     edits = {
-        ("2 * n", "3 * n"): ({"double"}, {"double"}),
-        ("class Box:\n", falsy): ({"box"}, {"box"}),
-        ("STEP = 1", "STEP = 2"): ({"box", "double"}, {"box"}),
-        ("STEP = 1", "import nowhere\nSTEP = 1"): (set(), {"idle"}),
+        ("2 * n", "3 * n"): (2, {"double"}),
+        ("class Box:\n", falsy): (2, {"box"}),
+        ("STEP = 1", "import nowhere\nSTEP = 1"): (1, {"idle"}),
+        ("STEP = 1", "STEP = 2"): (22, {"box"}),
+        ("from math import floor", "from math import ceil as floor"): (22, {"double"}),
     }
     files, ran, find = {"calc.py": source, "tests/test_calc.py": tests}, {}, regressions._effects
 
-    def kinds(tests):
-        return {test.split("::test_")[1].split("_")[0] for test in tests}
-
     def recorded(own, fix, selected):
         effects = find(own, fix, selected)
-        ran[fix.changes["calc.py"].content.decode()] = kinds(selected), kinds(effects.broken)
-        assert len(selected) <= 5
+        broken = {test.split("::test_")[1].split("_")[0] for test in effects.broken}
+        ran[fix.changes["calc.py"].content.decode()] = len(selected), broken
         return effects
 
     monkeypatch.setattr(regressions, "_effects", recorded)
-    patches = (diff(files, {"calc.py": source.replace(*edit)}) for edit in edits)
-    fixes = [Prediction(instance_id="issue", model="m", patch=patch) for patch in patches]
+    changes = ({"calc.py": source.replace(*edit), "lib/new.py": "def f(): 1\n"} for edit in edits)
+    fixes = [Prediction(instance_id="issue", model="m", patch=diff(files, one)) for one in changes]
     filter_fixes(repo=repository(tmp_path / "calc", files), fixes=fixes)
-    assert ran == {
-        source.replace(*edit): (reaching | {"idle"}, broken)
-        for edit, (reaching, broken) in edits.items()
-    }
+    assert ran == {source.replace(*edit): expected for edit, expected in edits.items()}
 
 
 @pytest.mark.sandbox

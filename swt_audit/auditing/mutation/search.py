@@ -11,6 +11,7 @@ from swt_audit.auditing.experiments import Experiment, holds
 from swt_audit.auditing.findings import MutantRecord, MutantResult
 from swt_audit.auditing.mutation.reaching import touching
 from swt_audit.auditing.mutation.runner import (
+    MutantRunner,
     Survivor,
     find_survivors,
     suspects,
@@ -90,9 +91,11 @@ class WitnessSearch:
     def is_accepted(self, mutant: Mutant) -> bool:
         """Whether a full run accepts the mutant. If not, it is removed from the survivors."""
         gold, fix = self._gold, self._context.gold_with(mutant.changes)
-        # The grader makes this run too, but would go on to confirm a failure with others.
+        # The grader makes this run too, but would confirm a failure by running all tests again.
         failed = gold.tests_failed_by(gold.run_fix(gold.prepared.with_gold_tests(fix)))
-        if not failed and holds(gold, Experiment("wrong", fix, "accepted")):
+        first = gold.reliably_passing(failed[:1])
+        is_killed = first and MutantRunner(gold).failed_of(mutant.changes, first)
+        if not is_killed and holds(gold, Experiment("wrong", fix, "accepted")):
             return True
         self._survivors = [one for one in self._survivors if one.mutant is not mutant]
         self._killers[id(mutant)] = failed[0] if failed else NO_TEST

@@ -57,8 +57,7 @@ class Effects(NamedTuple):
 
 
 def find_regressions(own: OwnRuns, fixes: Sequence[FixPatch]) -> list[Effects]:
-    selected = selected_tests(own, [fix.edits for fix in fixes])
-    pairs = list(zip(fixes, selected, strict=True))
+    pairs = list(zip(fixes, selected_tests(own, fixes), strict=True))
     return own.prepared.session.each(lambda pair: _effects(own, *pair), pairs)
 
 
@@ -79,6 +78,9 @@ def _effects(own: OwnRuns, fix: FixPatch, selected: Sequence[str]) -> Effects:
         broken &= _failing(tests, run_unless_killed(prepared, replace(trial, repeat=1)))
     if broken:
         again = prepared.run_trial(replace(unfixed, repeat=1))
-        broken &= passing(require_completed(again, "with no fix, the repository's tests"))
+        steady = passing(require_completed(again, "with no fix, the repository's tests"))
+        if selected and not broken <= steady:  # some need a test that was not selected
+            return _effects(own, fix, ())
+        broken &= steady
     reached = any(after.count(path, line) for path in lines for line in lines[path])
     return Effects(frozenset(broken), reached or bool(broken))
