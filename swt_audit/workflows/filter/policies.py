@@ -167,7 +167,7 @@ def corroborated(matrix: Matrix, fix: Fix) -> Decision:
     About half of the fixes that have only a generated test behind them are wrong.
     """
     place, disputed = matrix.fixes.index(fix), _disputed_tests(matrix)
-    matrix = with_prompt_as_test(_with_excused(matrix, disputed))
+    matrix = with_prompt_as_test(_with_excused(matrix, disputed) if disputed else matrix)
     fix = matrix.fixes[place]
     decision = combined(matrix, fix)
     # Other fixes being equivalent is too little to call this one wrong.

@@ -30,10 +30,8 @@ _AFTER_THE_FILE = re.compile(r"::.*|(\.\w+){2}$")  # in a test's id
 
 def _owners(file: EditedFile, old: Source) -> Iterator[str]:
     """Yields the old functions and classes that are edited, and "" for the module itself."""
-    undone, known = (
-        EditedFile(file.path, File(file.after), File(file.before)),
-        dict(old.definitions),
-    )
+    undone = EditedFile(file.path, File(file.after), File(file.before))
+    known = dict(old.definitions)
     for edit in (*file.edits, *(one for one in undone.edits if one.new)):
         owner = edit.owner
         while owner not in known and "." in owner:
