@@ -90,6 +90,23 @@ def test_the_expected_value_becomes_what_the_message_reports(path, code, message
     assert [(one.old, one.new) for one in found] == [wanted]
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (
+            "thread 't' (42) panicked at a.rs:7:9:\n  left: 12\n right: 10",
+            "thread 't' (43) panicked at a.rs:9:9:\n  left: 12\n right: 10\n"
+            "note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace",
+        ),
+        ("a_test.go:8: got 0xc000012340, want 12", "a_test.go:9: got 0xc0000a2010, want 12"),
+        ("panic: 12\ngoroutine 7 [running]:", "panic: 12\ngoroutine 19 [running]:"),
+    ],
+)
+def test_a_failure_reads_the_same_in_every_run(first, second):
+    assert without_places(first) == without_places(second)
+    assert without_places(first) != without_places(second.replace(" 12", " 13"))
+
+
 def test_the_wording_of_an_error_is_not_pinned():
     code = "it('a', () => { expect(() => f(1)).toThrow('is too small') })"
     message = 'Expected: "is too small"\nReceived message: "must not be negative"'
