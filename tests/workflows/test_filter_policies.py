@@ -121,6 +121,20 @@ def test_the_default_takes_no_side_on_a_test_that_many_fixes_break():
     assert kept("corroborated", *[breaking] * 3, *others) == [None] * 3 + [False] * 2
 
 
+def test_one_fix_that_passes_a_test_does_not_have_many_rejected():
+    lone, rivals = fix("a", "bug"), [fix(essence) for essence in "bcdef"]
+    assert kept("corroborated", lone, *rivals[:4]) == [True] + [False] * 4
+    assert kept("corroborated", lone, *rivals) == [None] * 6
+    assert kept("corroborated", lone, lone, *rivals) == [True] * 2 + [False] * 5
+
+
+@pytest.mark.parametrize(("crashing", "verdict"), [(4, False), (5, None)])
+def test_one_fix_that_keeps_a_value_does_not_have_many_rejected(crashing, verdict):
+    fixes = [*(fix(str(n), results=(ERROR,)) for n in range(crashing)), fix("a", results=("1",))]
+    decisions = decide(Matrix(fixes, inputs=[Input("f()", "1")]), POLICIES["corroborated"])
+    assert [one.kept for one in decisions[:crashing]] == [verdict] * crashing
+
+
 def test_the_default_scores_what_it_keeps_above_the_rest():
     def score(*fixes):
         return decide(Matrix(fixes, BEFORE), POLICIES["corroborated"])[0].score

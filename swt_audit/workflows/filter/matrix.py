@@ -62,10 +62,10 @@ class Matrix:
         return Counter(fix.essence for fix in self.viable)
 
     @lazy
-    def results_by_input(self) -> Sequence[frozenset[str]]:
-        """What the viable fixes give for each input."""
+    def results_by_input(self) -> Sequence[Counter[str]]:
+        """How many viable fixes give each result, for each input."""
         ran = (fix.results for fix in self.viable if fix.results)
-        return list(map(frozenset, zip(*ran, strict=True)))
+        return list(map(Counter, zip(*ran, strict=True)))
 
     def votes(self, fix: Fix) -> int:
         """Counts the viable fixes that are equivalent to this one, itself included."""

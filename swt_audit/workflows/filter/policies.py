@@ -6,7 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from swt_audit.core.text import counted
-from swt_audit.workflows.filter.consensus import alike, why_wrong, with_prompt_as_test
+from swt_audit.workflows.filter.consensus import (
+    alike,
+    why_wrong,
+    with_prompt_as_test,
+    without_lone_passes,
+)
 from swt_audit.workflows.filter.matrix import Fix, Matrix
 
 # Both were chosen by cross-validation: docs/measurements.md.
@@ -167,7 +172,8 @@ def corroborated(matrix: Matrix, fix: Fix) -> Decision:
     About half of the fixes that have only a generated test behind them are wrong.
     """
     place, disputed = matrix.fixes.index(fix), _disputed_tests(matrix)
-    matrix = with_prompt_as_test(_with_excused(matrix, disputed) if disputed else matrix)
+    matrix = without_lone_passes(_with_excused(matrix, disputed) if disputed else matrix)
+    matrix = with_prompt_as_test(matrix)
     fix = matrix.fixes[place]
     decision = combined(matrix, fix)
     # Other fixes being equivalent is too little to call this one wrong.
