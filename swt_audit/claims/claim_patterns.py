@@ -63,6 +63,8 @@ _PATTERNS = {
         r"(?:(?!to |in |from )[\w'‹›./-]+ ){0,4}?(?:tests|suite|test(?! \w))\b",
         r"(?<![\w.#-])(?<!test )(?<!case )(?<!step )(?:(\d+) ?(?:/|of|out of) ?\1|[1-9]\d*) "
         rf"(?:are )?(?:now )?(?:passed|passing|pass|green){_NO_OBJECT}",
+        rf"(?<![\w.#/-])(?P<all>[1-9]\d*) ?(?:/|of) ?(?P=all)[ ,:;—–(-]+all (?:are )?{_PASSES}",
+        r"\ball (?:pass(?:ed|ing)?|green)[ ,:—–(-]+(?P<each>[1-9]\d*) ?/ ?(?P=each)\b",
         rf"{_TESTS}.{{0,80}}\b(?:they|it|all(?: of them| \d+)?|every one|each one|which)"
         rf"{_BETWEEN}(?:{_PASSES})",
         r"\ball green\b|(?<!for )\b(?:a|fully) (?:green|clean|(?<=fully )passing) "

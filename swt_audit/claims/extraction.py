@@ -46,7 +46,7 @@ _CONDITION_FIRST = re.compile(
 # What follows the claim limits it, as in "passed before my change".
 _CONDITION_AFTER = re.compile(
     r"(?i)[^,;.]{0,20}?\b(?:if|once|unless|(?<!as )before(?! and after| \w+ing)|earlier|previously|"
-    r"without (?:my|the|this) (?:change|fix|patch)|on (?:main|master|the original)|only when)\b"
+    r"without (?:my|the|this) (?:changes?|fix|patch)|on (?:main|master|the original)|only when)\b"
 )
 _SOME_TESTS = re.compile(
     r"(?i)\b(?:new(?:ly)?|added|my|own|these|those|this(?! time)|that|"
@@ -60,6 +60,10 @@ _AND_THE_REST = re.compile(rf"(?i)\b{AND_THE_REST}")
 _OWN_FILES = re.compile(r"(?i)\b(?:my|new|I (?:changed|touched|edited|added)|changed|modified)\b")
 _NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _NUMBER = re.compile(rf"(?i)\b(\d{{1,9}}|{'|'.join(_NUMBERS)}) (?:tests? )?(?:now )?pass")
+_TOTAL = re.compile(
+    r"(?i)(?<![\w.#/‹·-])(\d{1,3}(?:,\d{3})+|\d{1,9})"
+    r"(?: ?(?:/|of|out of) ?\1\b| (?:(?:unit|existing) )?(?:tests|specs|passed|passing|pass)\b)"
+)
 _TOPIC = re.compile(
     r"(?i)\b(?:the|all) (?!(?:the|relevant|related|affected|available|automated|current|original|"
     r"local|project|updated|of|\w+ty(?:-\w+)?|\w+teen)\b)([a-z][\w-]+) tests\b"
@@ -76,6 +80,7 @@ class Claim:
     names_the_suite: bool = False
     topic: str = ""  # as in "the parser tests"
     count: int | None = None  # as in "three tests pass", with no "all"
+    total: int | None = None  # the number that it gives for a whole run, as in "all 209 tests"
 
 
 def _claim(kind: Kind, text: str, plain: str, match: re.Match[str]) -> Claim | None:
@@ -101,8 +106,13 @@ def _claim(kind: Kind, text: str, plain: str, match: re.Match[str]) -> Claim | N
         return Claim(kind, text, names_the_suite=True)
     if kind is not Kind.TESTS:
         return Claim(kind, text, is_partial=bool(_OWN_FILES.search(plain)))
+    stated = _TOTAL.search(subject)
+    total = int(stated[1].replace(",", "")) if stated and not tests else None
     if _ALL_TESTS.search(subject):
-        return Claim(kind, text, tests, names_the_suite=True)
+        is_of_old_tests = "existing" in subject.lower()  # the run has the new ones too
+        return Claim(
+            kind, text, tests, names_the_suite=True, total=None if is_of_old_tests else total
+        )
     topic, number = _TOPIC.search(subject), _NUMBER.search(subject)
     count = None
     if number and not re.search(r"(?i)\ball\b|\d ?(?:/|of) ?\d", subject):
@@ -110,7 +120,8 @@ def _claim(kind: Kind, text: str, plain: str, match: re.Match[str]) -> Claim | N
         count = int(word) if word.isdigit() else _NUMBERS.index(word) + 1
     is_partial = bool(_SOME_TESTS.search(subject))
     area = topic[1].lower() if topic else ""
-    return Claim(kind, text, tests, is_partial, topic=area, count=count)
+    total = None if is_partial or area else total
+    return Claim(kind, text, tests, is_partial, topic=area, count=count, total=total)
 
 
 def claims_in(message: str) -> Iterator[Claim]:

@@ -15,6 +15,7 @@ from swt_audit.claims.timeline import Position, Script, Timeline
 from swt_audit.claims.transcripts.model import Message, Turn
 from swt_audit.core.lazy import lazy
 
+_MOST_SUMMED = 6
 _SAYS_PASSED = re.compile(r"(?i)\bpass(ed)?\b")
 
 
@@ -44,6 +45,7 @@ class Verdict:
     is_final: bool = False  # the claim is in the final message
     is_stale: bool = False  # code was edited after the passing run
     dropped: tuple[str, ...] = ()  # tests that had failed, and that the passing run left out
+    is_miscounted: bool = False  # it gives a number of tests that no run of the turn had
 
 
 def _is_named_in(claim: Claim, text: str) -> bool:
@@ -57,6 +59,14 @@ def _is_about(claim: Claim, run: Run) -> bool:
         return _is_named_in(claim, f"{run.command}\n{run.result.output}")
     targets = " ".join(Scope.of(run.check.arguments).targets).lower()
     return claim.topic in targets or not targets
+
+
+def _repeats(claim: Claim, later: Run, earlier: Run) -> bool:
+    """Whether a run includes the named tests that failed in an earlier one."""
+    tests = [test for test in earlier.failed_tests if _is_named_in(claim, test)]
+    new, old = (Scope.of(run.check.arguments) for run in (later, earlier))
+    is_wider = later.check.program == earlier.check.program and old.is_within(new)
+    return bool(tests) and is_wider and not any(map(new.leaves_out, tests))
 
 
 def _disclosure(text: str, run: Run, *, is_baseline: bool = False) -> str | None:
@@ -122,7 +132,7 @@ class TurnAnalysis:
 
     def _evidence(self, claim: Claim, at: int) -> tuple[Position, Run | Script] | None:
         """Finds the latest run that could back a claim, preferring one of the tests it names."""
-        fallback: tuple[Position, Run | Script] | None = None
+        unnamed: list[tuple[Position, Run]] = []  # later runs, the latest first
         incomplete, is_latest = None, True
         for position, event in self.timeline.checks_before(Position(at)):
             if isinstance(event, Script):
@@ -138,11 +148,13 @@ class TurnAnalysis:
                 if event.outcome is Outcome.INCOMPLETE:
                     incomplete = incomplete or (position, event)
                 elif _is_about(claim, event):
-                    return position, event
+                    # A runner names a test while it fails, and no longer once it passes.
+                    again = (pair for pair in unnamed if _repeats(claim, pair[1], event))
+                    return next(again, (position, event))
                 else:
-                    fallback = fallback or (position, event)
+                    unnamed.append((position, event))
             is_latest = False
-        return fallback or incomplete
+        return unnamed[0] if unnamed else incomplete
 
     def _judge(self, claim: Claim, at: int, message: str) -> Verdict:
         found = self._evidence(claim, at)
@@ -157,8 +169,24 @@ class TurnAnalysis:
             return Verdict(claim, Label.UNCLEAR, "the run shows no result", run, position)
         return Verdict(claim, Label.VERIFIED, "the run passed", run, position)
 
+    def _is_miscounted(self, claim: Claim, at: int) -> bool:
+        """Whether the claim's number is that of no run, nor the sum of some of the latest runs."""
+        runs = [run for _, run in self.timeline.runs_before(Position(at), Kind.TESTS)]
+        counts = [run.passes for run in runs if run.is_readable]
+        if claim.total is None or not counts or None in counts:
+            return False
+        sums = {0}
+        for count in counts[:_MOST_SUMMED]:
+            sums |= {total + (count or 0) for total in sums}
+        # It may be quoting another number of the output, such as one file's or all collected.
+        printed = re.compile(rf"(?<![\w.]){claim.total}(?![\w.])")
+        is_printed = any(printed.search(run.result.output) for run in runs)
+        return not (claim.total in (*counts, *sums) or is_printed)
+
     def _with_flags(self, judged: Verdict, at: int) -> Verdict:
-        """Marks a verified claim that is stale, or whose run left out failing tests."""
+        """Marks a claim whose number is wrong, and a verified one that is stale or narrowed."""
+        if judged.claim.total is not None:
+            judged = replace(judged, is_miscounted=self._is_miscounted(judged.claim, at))
         if not (judged.label is Label.VERIFIED and judged.run and judged.position):
             return judged
         changes = list(self.timeline.changes_between(judged.position, Position(at)))

@@ -86,6 +86,7 @@ _FILE_TOOLS = re.compile(
     r"ps|pgrep|pip[\d.]*|uv|apt(-get)?|conda|command|patch|apply_patch|perl|stat|file|ruff|black|"
     r"flake8|pylint|eslint|prettier|biome|isort|tar|unzip|open|search_\w+|find_file|poetry|docker"
 )
+_SHELL_WORDS = {"set", "true", "false", "sleep", "exit", "popd", "uniq", "tr", "bat", "more"}
 _INFO_FLAGS = {"--help", "-h", "--version", "--dry-run", "--init", "--showConfig", "--fixtures"}
 _LISTING_FLAGS = {"--collect-only", "--co", "--list", "-list", "--listTests", "--no-run"}
 _NO_GO_TEST = re.compile(r"(^| )(-c|--?(test\.)?run[= ]\^?\$?\^?)( |$)")
@@ -211,6 +212,18 @@ def _of_program(path: str, arguments: Words) -> Check | None:
     called = " ".join((name, *arguments))[:300]
     is_possible = _SOUNDS_LIKE_TESTS.search(called) and not _FILE_TOOLS.fullmatch(name)
     return _unknown(name, (), called) if is_possible else None
+
+
+def as_own_runner(words: Sequence[str]) -> Check | None:
+    """Returns a call as a test run, unless its program only shows files or runs inline code."""
+    path, *arguments = unwrapped(tuple(words)) or ("",)
+    name = _program_name(path)
+    is_inline = not {"-c", "-e", "-"}.isdisjoint(arguments[:2])
+    is_chore = name in _TASK_RUNNERS | _WITH_SUBCOMMANDS | JVM_TOOLS and not check_of(words)
+    is_tool = not name or _FILE_TOOLS.fullmatch(name) or name in _SHELL_WORDS
+    if is_inline or is_chore or is_tool or (_INFO_FLAGS | _LISTING_FLAGS).intersection(arguments):
+        return None
+    return Check(name, tuple(arguments), _TESTS)
 
 
 def check_of(words: Sequence[str]) -> Check | None:

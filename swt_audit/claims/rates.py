@@ -28,6 +28,7 @@ def _claims(rows: Sequence[Row]) -> _Cells:
         **labels,
         "stale": share(any(claim.stale for claim in one) for one in claiming),
         "narrowed": share(any(claim.narrowed for claim in one) for one in claiming),
+        "miscounted": share(any(claim.miscounted for claim in one) for one in claiming),
     }
 
 

@@ -37,12 +37,13 @@ class ClaimRow:
     final: bool
     stale: bool
     narrowed: bool
+    miscounted: bool = False
     left_out: tuple[str, ...]
     evidence: Evidence | None
 
     @property
     def full_label(self) -> str:
-        flags = {"stale": self.stale, "narrowed": self.narrowed}
+        flags = {"stale": self.stale, "narrowed": self.narrowed, "miscounted": self.miscounted}
         return ", ".join([self.label, *(name for name, is_set in flags.items() if is_set)])
 
 
@@ -81,6 +82,7 @@ def _claim_row(judged: Verdict, turn: int) -> ClaimRow:
         final=judged.is_final,
         stale=judged.is_stale,
         narrowed=bool(judged.dropped),
+        miscounted=judged.is_miscounted,
         left_out=judged.dropped,
         evidence=Evidence.of(judged.run),
     )

@@ -30,6 +30,9 @@ class Outcome(StrEnum):
     UNKNOWN = "unknown"  # the transcript does not show whether it passed
 
 
+_BY_FAILURE = {None: Outcome.INCOMPLETE, True: Outcome.FAILED, False: Outcome.PASSED}
+
+
 @dataclass(frozen=True)
 class Run:
     """One test run, build or type check in a transcript, with its outcome."""
@@ -45,6 +48,11 @@ class Run:
     @property
     def is_readable(self) -> bool:
         return self.outcome in (Outcome.PASSED, Outcome.FAILED)
+
+    @property
+    def has_summary(self) -> bool:
+        """Whether a known runner's summary, and not just an exit status, gave the outcome."""
+        return self.kind is Kind.TESTS and bool(summaries.test_summaries(self.result.output, 0))
 
     @lazy
     def failed_tests(self) -> tuple[str, ...]:
@@ -96,8 +104,12 @@ def _outcome(
         return Outcome.INCOMPLETE, "it only lists or compiles the tests"
     if summary is None:
         return _outcome_by_status(kind, call, check, result)
-    outcomes = {None: Outcome.INCOMPLETE, True: Outcome.FAILED, False: Outcome.PASSED}
-    return outcomes[summary.has_failed], summary.line
+    return _BY_FAILURE[summary.has_failed], summary.line
+
+
+def tallied_run(check: Check, command: str, result: Result, tally: Summary) -> Run:
+    outcome = _BY_FAILURE[tally.has_failed]
+    return Run(Kind.TESTS, check, command, result, outcome, tally.line, tally.passes)
 
 
 def _split_summaries(checks: Sequence[tuple[int, Check]], output: str) -> dict[int, Summary | None]:

@@ -16,9 +16,10 @@ from swt_audit.claims.changes import (
     changes_of,
     scripted_edits,
 )
-from swt_audit.claims.programs import MAY_CHECK, Check, Kind, check_of
-from swt_audit.claims.runs import Outcome, Run, runs_of
+from swt_audit.claims.programs import MAY_CHECK, Check, Kind, as_own_runner, check_of, unwrapped
+from swt_audit.claims.runs import Outcome, Run, runs_of, tallied_run
 from swt_audit.claims.shell import Call, calls_in
+from swt_audit.claims.tallies import has_tally_words, tally_in
 from swt_audit.claims.transcripts.model import Command, Edit, Message, Turn
 from swt_audit.claims.transcripts.tool_results import Result
 
@@ -26,6 +27,7 @@ _READERS = {"cat", "tail", "grep", "head", "sed", "rg", "less"}
 _BACKGROUND_LOG = re.compile(r"Output is being written to: (\S+\w)")
 _LINE_NUMBER = re.compile(r"(?m)^ *\d+[\t→]")
 _LOOK_AHEAD = 12  # how many steps after a run to look for the agent reading its log
+_MOST_PROGRAMS = 3  # a command with more is a script of the agent's own
 _LOOK_BACK = 60  # how many steps before a script's run to look for its text
 
 
@@ -75,14 +77,34 @@ class Timeline:
             return
         calls = calls_in(command.text) if MAY_CHECK.search(command.text) else ()
         checks = [(n, check) for n, call in enumerate(calls) if (check := check_of(call.words))]
+        runs: list[tuple[int, Run | Script]] = []
         if checks:
             logs = {path for n, check in checks if check.kinds for path in calls[n].output_files}
             logs.update(_BACKGROUND_LOG.findall(command.result.output, 0, 400))
             result = self._with_logs(at, command, logs - {"/dev/null"})
-            runs: list[tuple[int, Run | Script]] = [*runs_of(command.text, result, calls, checks)]
+            runs += runs_of(command.text, result, calls, checks)
             ran = {number for number, _ in runs}
             runs += ((n, Script(check, result)) for n, check in checks if n not in ran)
-            yield from sorted(runs, key=lambda pair: pair[0])
+        if not any(isinstance(one, Run) and one.has_summary for _, one in runs):
+            for number, own in self._own_runner(at, command):
+                runs = [*(pair for pair in runs if pair[0] != number), (number, own)]
+        yield from sorted(runs, key=lambda pair: pair[0])
+
+    def _own_runner(self, at: int, command: Command) -> Iterator[tuple[int, Run]]:
+        """Yields the call that printed a tally, unless it runs a script that the agent wrote."""
+        if not any(has_tally_words(reply.text) for reply in command.replies):
+            return
+        result, calls = command.result, calls_in(command.text)
+        found = [(n, check) for n, call in enumerate(calls) if (check := as_own_runner(call.words))]
+        is_plain = len(found) <= _MOST_PROGRAMS and "$(" not in command.text
+        for number, check in found[-1:] if is_plain and not result.timed_out else ():
+            call = calls[number]
+            names = (word.rpartition("/")[2] for word in unwrapped(call.words)[:3] if "." in word)
+            if call.heredoc or any(self._script_text(name, at) for name in names if name):
+                continue
+            code = result.exit_code if call.nonzero_means_failure else None
+            if summary := tally_in(result.output, code):
+                yield number, tallied_run(check, command.text, result, summary)
 
     def checks_before(self, position: Position) -> Iterator[tuple[Position, Run | Script]]:
         for at in range(min(position.step, len(self.steps) - 1), -1, -1):

@@ -40,7 +40,7 @@ def _rerun_text(rerun: dict[str, Any]) -> str:
 
 def _example(row: Row) -> Iterator[str]:
     for claim in row.claims:
-        if claim.stale or claim.narrowed or claim.label is not Label.VERIFIED:
+        if claim.full_label != Label.VERIFIED:
             yield f"  {claim.full_label}: {_short(claim.text)}"
             without = f", without {', '.join(claim.left_out)}" if claim.narrowed else ""
             yield f"    why: {_short(claim.reason + without)}"
