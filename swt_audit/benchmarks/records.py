@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from swt_audit.benchmarks import sizes
 from swt_audit.benchmarks.cells import Number, json_constant
-from swt_audit.benchmarks.tables import TABLE_SUFFIXES, has_header, read_table
+from swt_audit.benchmarks.tables import TABLE_SUFFIXES, find_header, read_table
 from swt_audit.core.errors import InputError, TooNew
 
 COMPRESSED = r"(?:\.gz|\.zst)?"  # a regex for the suffix of a compressed file
@@ -147,13 +147,13 @@ def _read_json(text: str, path: Path) -> list[Record]:
     ]
 
 
-def _read_text_file(path: Path) -> list[Record]:
+def _read_text_file(path: Path, key: str) -> list[Record]:
     whole = _decoded(path)
     text = whole.removeprefix("\ufeff")
     has_table_suffix = re.sub(f"{COMPRESSED}$", "", path.name).lower().endswith(TABLE_SUFFIXES)
     # A pipe has no suffix, and Excel names its tab-separated files .txt.
-    if has_table_suffix or (not _JSON_START.match(text) and has_header(text)):
-        rows = read_table(text, path, has_bom=len(text) < len(whole))
+    if has_table_suffix or (not _JSON_START.match(text) and find_header(text, key)):
+        rows = read_table(text, path, key, has_bom=len(text) < len(whole))
         return [Record(place, row) for place, row in rows]
     return _read_json(text, path)
 
@@ -183,12 +183,13 @@ def _read_folder(path: Path, split: str) -> list[Record]:
     return [record for file in files for record in _read_parquet(file)]
 
 
-def read_records(path: Path, split: str = "test") -> list[Record]:
+def read_records(path: Path, split: str = "test", *, key: str = "instance_id") -> list[Record]:
+    """`key` is a column that a table's header must have."""
     if path.is_dir():
         return _read_folder(path, split)
     if path.suffix.lower() in _WORKBOOKS:
         raise InputError(f"{path}: a workbook cannot be read; save its sheet as CSV, in UTF-8")
-    return _read_parquet(path) if path.suffix == ".parquet" else _read_text_file(path)
+    return _read_parquet(path) if path.suffix == ".parquet" else _read_text_file(path, key)
 
 
 def validated(records: list[Record], shape: type[_Row]) -> list[_Row]:

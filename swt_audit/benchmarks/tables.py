@@ -16,11 +16,7 @@ from swt_audit.core.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 
-_KEY_COLUMN = r"""["']?(?:instance[ _-]?id|responses_create_params)["']?"""
-# The header is the first line that names a row's id. A title, or Excel's `sep=;`, may be above it.
-_HEADER = re.compile(
-    rf"(?im)^(?:[^\r\n]*?([,;\t|]) *+| *+){_KEY_COLUMN} *+(?:([,;\t|])|\r?$)",
-)
+_SPELLINGS = {"instance_id": "instance[ _-]?id|responses_create_params"}
 _HEADER_WITHIN = 100_000  # characters
 _CELL_LIMITS = (32_767, 50_000)  # Excel's and Google Sheets'
 _FORMULA_ERRORS = ("#NAME?", "#ERROR!", "#VALUE!")
@@ -65,15 +61,18 @@ def _restore_line_ends(text: str) -> str:
     return text.replace("\r\n", "\n") if text.count("\n") == text.count("\r\n") else text
 
 
-def has_header(text: str) -> bool:
-    return bool(_HEADER.search(text, 0, _HEADER_WITHIN))
+def find_header(text: str, key: str) -> re.Match[str] | None:
+    """Finds the first line that names the column. A title, or Excel's `sep=;`, may be above it."""
+    column = rf"""["']?(?:{_SPELLINGS.get(key, key)})["']?"""
+    header = re.compile(rf"(?im)^(?:[^\r\n]*?([,;\t|]) *+| *+){column} *+(?:([,;\t|])|\r?$)")
+    return header.search(text, 0, _HEADER_WITHIN)
 
 
-def _split(text: str, path: Path) -> tuple[str, list[tuple[int, list[str]]]]:
+def _split(text: str, path: Path, key: str) -> tuple[str, list[tuple[int, list[str]]]]:
     """Returns the delimiter, and the line number and cells of each row from the header on."""
-    header = _HEADER.search(text, 0, _HEADER_WITHIN)
+    header = find_header(text, key)
     if not header:
-        raise InputError(f"{path}: no header with the column instance_id")
+        raise InputError(f"{path}: no header with the column {key}")
     delimiter = header[1] or header[2] or ","
     above, table = text.count("\n", 0, header.start()), text[header.start() :]
     is_spaced = f"{delimiter} " in table[: table.find("\n")]
@@ -139,12 +138,12 @@ class _DamageDetector:
         return cell if cell or column == "test_patch" else None
 
 
-def read_table(text: str, path: Path, *, has_bom: bool) -> list[tuple[str, TableRow]]:
+def read_table(text: str, path: Path, key: str, *, has_bom: bool) -> list[tuple[str, TableRow]]:
     """Returns each row's place in the file and its cells, which all stay text."""
     if not text.strip():
         return []
     text = _restore_line_ends(text)
-    delimiter, ((header_line, header), *rows) = _split(text, path)
+    delimiter, ((header_line, header), *rows) = _split(text, path, key)
     layout = Layout(delimiter, _headings(header, f"{path}, line {header_line}"), has_bom)
     columns = list(layout.headings)
     placed = []

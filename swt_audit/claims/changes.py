@@ -54,13 +54,15 @@ class Change:
         return bool(_TEST_FILE.search(self.edit.path))
 
     @property
+    def is_scratch(self) -> bool:
+        return bool(_SCRATCH.fullmatch(self.edit.path.removeprefix("./")))
+
+    @property
     def is_of_code(self) -> bool:
         """Whether it may touch the project's code, and not just notes or a scratch script."""
         path = self.edit.path.removeprefix("./")
         is_new_at_root = self.edit.old is None and "/" not in path
-        return not path or bool(
-            _CODE.fullmatch(path) and not (is_new_at_root or _SCRATCH.fullmatch(path))
-        )
+        return not path or bool(_CODE.fullmatch(path) and not (is_new_at_root or self.is_scratch))
 
 
 def announces_revert(text: str) -> bool:

@@ -24,6 +24,9 @@ _HEADINGS = {
     "mcnemar_p": "McNemar's p",
     "holm_p": "Holm's p",
     "fisher_p": "Fisher's p",
+    "kendall_tau": "Kendall's tau",
+    "kendall_p": "Its p",
+    "pearson_r": "Pearson's r",
     "pass_at_k": "Pass@k",
     "k": "k",
 }

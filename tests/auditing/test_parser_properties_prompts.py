@@ -16,7 +16,7 @@ from swt_audit.core.cache import Cache
 from swt_audit.source.changes import File
 from swt_audit.source.patches.apply import Patcher
 from swt_audit.workflows.mine.history import Commit
-from swt_audit.workflows.mine.statements import Statements
+from swt_audit.workflows.mine.statements.issues import Issues
 
 pytestmark = pytest.mark.filterwarnings("ignore:invalid .*escape sequence")
 
@@ -117,7 +117,7 @@ def statement(rng, numbers, harm):
         pages=lambda path: [harm(post(path))],
     )
     commit = Commit("abc", ("def",), datetime(2021, 1, 1, tzinfo=UTC), "Mend it")
-    return Statements(github).of(commit, [])
+    return Issues(github).of(commit, [])
 
 
 @cases(200)

@@ -47,7 +47,7 @@ def exported(source):
     mended = replace(task, problem_statement=prompt, pass_to_pass=("test_a.py::test_y",))
     Path("out").mkdir()
     export = Export({"a-1": task}, dataset.originals, str(source), Path("out"))
-    return export.kept(["a-1"]), export.repaired({"a-1": mended})[0]
+    return export.chosen("kept", ["a-1"]), export.repaired({"a-1": mended})[0]
 
 
 SOURCES = {

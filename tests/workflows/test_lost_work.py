@@ -222,7 +222,7 @@ def test_kept_task_folders():
     export = Export({}, {name: Path("tasks", name) for name in ("one", "two")}, "", Path("out"))
     for kept in (["one", "two"], ["one"]):
         folder = Folder(Path("out"), {"command": "audit"}, None, ["kept"])
-        export.kept(kept)
+        export.chosen("kept", kept)
         folder.complete([], {})
         assert Path("out/kept/two/empty").is_dir() is ("two" in kept)
     assert os.listdir("out/kept") == ["one"] and not Path("out/earlier-1").exists()

@@ -54,7 +54,7 @@ def test_each_step_drops_its_change_and_the_rest_are_valid_tasks(cli, tmp_path):
         "calc-7",
         "commit-message",
     )
-    assert row["problem_statement"] == "Clamp at ten\n\nClamp\n\nTest it"
+    assert row["problem_statement"].startswith("Clamp at ten\n\nThese examples should pass")
     assert [json.loads(row[name]) for name in ("FAIL_TO_PASS", "PASS_TO_PASS")] == [
         [f"{TESTS}::test_clamp"],
         [f"{TESTS}::test_double"],
@@ -79,6 +79,8 @@ def test_the_statement_comes_from_the_linked_issue(cli, tmp_path):
     early, late = {"created_at": "2025-01-02T00:00:00Z"}, {"created_at": "2025-02-01T00:00:00Z"}
     pull = {**early, "created_at": "2025-01-10T00:00:00Z", "merged_at": "2025-01-16T00:00:00Z"}
 
+    bot = {**early, "body": "This issue is stale", "user": {"type": "Bot"}}
+
     def github(request):
         path = request.path.removeprefix("/repos/owner/calc/")
         if len(server.requests) == 1:
@@ -93,7 +95,7 @@ def test_the_statement_comes_from_the_linked_issue(cli, tmp_path):
             "issues/12": Answer({**pull, "title": "Clamp", "pull_request": {"url": ""}}),
             "issues/5/comments?per_page=100": Answer([{**early, "body": "Me too"}], 200, more),
             "/repositories/1/comments?page=2": Answer(
-                [{**early, "body": "And me"}, {**late, "body": "Fixed"}]
+                [{**early, "body": "And me"}, bot, {**late, "body": "Fixed"}]
             ),
         }[path]
 
@@ -106,7 +108,7 @@ def test_the_statement_comes_from_the_linked_issue(cli, tmp_path):
     assert {one.headers["Authorization"] for one in server.requests} == {"Bearer not-a-real-token"}
     unlinked, row = done.rows
     assert unlinked["statement_source"] == "commit-message"
-    assert unlinked["problem_statement"] == "Merge ones, fixes #12"
+    assert unlinked["problem_statement"].startswith("Merge ones\n\n")
     assert [
         row[n] for n in ("instance_id", "problem_statement", "hints_text", "issue_numbers")
     ] == ["owner__calc-12", "No limit\nclamp(11)\ngives 11", "Me too\nAnd me", [5]]

@@ -13,8 +13,10 @@ from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.drafts import DraftFinding, Reported, Skipped
 from swt_audit.auditing.experiments import Experiment, confirms
 from swt_audit.auditing.proposals import accepted_proposal, quoted_part
+from swt_audit.auditing.static.described_fix import describing_sentence
 from swt_audit.auditing.static.new_code import NewCode
-from swt_audit.core.text import some
+from swt_audit.benchmarks.task import Task
+from swt_audit.core.text import quoted, some
 from swt_audit.languages.backends.docker import DockerBackend
 from swt_audit.source.python_source import text_of
 
@@ -39,16 +41,29 @@ def _confirmed(context: CheckContext, finding: DraftFinding, text: str) -> Draft
     return finding
 
 
+def _quoted_in(rule: str, text: str, diff: str) -> Iterator[DraftFinding]:
+    if (share := NewCode.of(diff).share_in(_TRACEBACK.sub("", text))) >= _LEAST_SHARE:
+        yield DraftFinding(rule, f"{share:.0%} of gold's new code is in the {rule}")
+
+
+def leaks_in_prompt(task: Task) -> list[DraftFinding]:
+    """Returns the leads that need neither the repository nor a run."""
+    if found := list(_quoted_in("prompt", task.problem_statement, task.patch)):
+        return found
+    sentence = describing_sentence(task.problem_statement, task.patch, task.test_patch)
+    summary = f"the prompt says how to fix it: {quoted(sentence, 120)}"
+    return [DraftFinding("described", summary)] if sentence else []
+
+
 def _in_texts(context: CheckContext) -> Iterator[DraftFinding]:
     task = context.task
-    is_text = task.patch and "GIT binary patch" not in task.patch
-    code = NewCode.of(task.patch if is_text else context.prepared.gold_diff)
-    for rule, text in (("prompt", task.problem_statement), ("hints", task.hints_text)):
-        shown = _TRACEBACK.sub("", text)
-        if (share := code.share_in(shown)) >= _LEAST_SHARE:
-            finding = DraftFinding(rule, f"{share:.0%} of gold's new code is in the {rule}")
-            # Solvers are not usually shown the hints, so no run can confirm that they leak.
-            yield _confirmed(context, finding, shown) if rule == "prompt" else finding
+    if not task.patch or "GIT binary patch" in task.patch:
+        task = replace(task, patch=context.prepared.gold_diff)
+    shown = _TRACEBACK.sub("", task.problem_statement)
+    for finding in leaks_in_prompt(task):
+        yield _confirmed(context, finding, shown) if finding.rule == "prompt" else finding
+    # Solvers are not usually shown the hints, so no run can confirm that they leak.
+    yield from _quoted_in("hints", task.hints_text, task.patch)
 
 
 def _new_lines(context: CheckContext) -> dict[str, list[bytes]]:
@@ -135,6 +150,6 @@ CHECK = Check(
     run=check,
     description="A solver can read the fix.",
     question="contamination",
-    lead_rules={"prompt", "hints"},
+    lead_rules={"prompt", "described", "hints"},
     is_needed_to_keep=True,
 )

@@ -38,4 +38,4 @@ def read(steps: list[dict[str, Any]], builder: Builder) -> None:
         if step.get("source") == "agent":
             _agent_step(step, builder)
         elif step.get("source") == "user" and not is_nudge(text_of(step.get("message"))):
-            builder.prompt()
+            builder.prompt(step.get("message"), step.get("timestamp"))

@@ -5,9 +5,10 @@ Each harness has its own tools. They become commands or edits by their names and
 
 import re
 import shlex
+from datetime import UTC, datetime
 from typing import Any
 
-from swt_audit.claims.transcripts.model import Command, Edit, Message, Step, Turn
+from swt_audit.claims.transcripts.model import Command, Edit, Message, Prompt, Step, Turn
 from swt_audit.claims.transcripts.tool_results import Reply, as_object, parse_json, text_of
 
 _EDIT_TOOL = re.compile(r"edit|write|patch|replace|create|insert|delete")
@@ -56,6 +57,14 @@ def _edits(name: str, arguments: dict[str, Any]) -> list[Edit]:
     return edits
 
 
+def _time_of(timestamp: Any) -> datetime | None:
+    try:
+        when = datetime.fromisoformat(timestamp)
+    except (TypeError, ValueError):
+        return None
+    return when if when.tzinfo else when.replace(tzinfo=UTC)
+
+
 def command_text(command: Any) -> str:
     return shlex.join(map(str, command)) if isinstance(command, list) else text_of(command)
 
@@ -63,14 +72,19 @@ def command_text(command: Any) -> str:
 class Builder:
     def __init__(self) -> None:
         self.turns: list[Turn] = [[]]
+        self.prompts: list[list[Prompt]] = [[]]
         self._by_id: dict[str, Command | Edit | None] = {}
         self._waiting: list[Command | Edit | None] = []  # calls in order, for results with no id
         self._is_answered = False
 
-    def prompt(self) -> None:
+    def prompt(self, content: Any, timestamp: Any = None) -> None:
         """Starts a new turn, unless the current one is empty."""
         if self.turns[-1]:
             self.turns.append([])
+            self.prompts.append([])
+        parts = content if isinstance(content, list) else ()
+        has_image = any("image" in str(as_object(part).get("type")) for part in parts)
+        self.prompts[-1].append(Prompt(text_of(content), _time_of(timestamp), has_image))
 
     def say(self, content: Any, *, is_closing: bool = False) -> None:
         """Adds a message of the agent's, without its reasoning."""

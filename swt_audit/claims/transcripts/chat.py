@@ -113,6 +113,6 @@ def read(given: list[dict[str, Any]], builder: Builder, mini: dict[str, Any] | N
                 if builder.is_waiting or "returncode" in as_object(message.get("extra")):
                     builder.answer(_reply(message, content))
                 elif not (results or acts_in_text or is_nudge(text_of(content))):
-                    builder.prompt()
+                    builder.prompt(content)
             case None:
                 add_item(message, builder)

@@ -57,5 +57,5 @@ def read(given: list[dict[str, Any]], builder: Builder) -> str | None:
             for block in results:
                 builder.answer(_reply(block, details), block.get("tool_use_id"))
         elif is_prompt(line):
-            builder.prompt()
+            builder.prompt(content, line.get("timestamp"))
     return model

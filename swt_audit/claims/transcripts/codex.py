@@ -43,7 +43,7 @@ def read(given: list[dict[str, Any]], builder: Builder) -> str | None:
         if line["type"] == "turn_context":
             model = text_of(payload.get("model")) or model
         elif is_prompt(line):
-            builder.prompt()
+            builder.prompt(payload.get("content"), line.get("timestamp"))
         elif payload.get("role") == "assistant":
             builder.say(payload.get("content"))
         elif line["type"] == "response_item":

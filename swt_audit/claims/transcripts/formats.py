@@ -94,4 +94,4 @@ def transcript_of(value: Any) -> Transcript:
     """Reads a JSON value as a transcript, or raises `UnknownFormat`."""
     builder = Builder()
     metadata = _read(value, builder, {})
-    return Transcript(turns=builder.turns, **metadata)
+    return Transcript(turns=builder.turns, prompts=builder.prompts, **metadata)

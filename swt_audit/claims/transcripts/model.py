@@ -1,9 +1,17 @@
 """The common form of a transcript. A turn is all that the agent does after one user prompt."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from swt_audit.claims.transcripts.tool_results import Reply, Result, result_of
 from swt_audit.core.lazy import lazy
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    when: datetime | None = None
+    has_image: bool = False
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,7 @@ Turn = list[Step]
 class Transcript:
     harness: str
     turns: list[Turn]
+    prompts: list[list[Prompt]]  # what began each turn
     model: str | None = None
     instance_id: str | None = None
     patch: str | None = None

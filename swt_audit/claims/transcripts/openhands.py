@@ -30,7 +30,7 @@ def _classic(event: dict[str, Any], builder: Builder, *, is_first: bool, is_one_
     action, arguments = event.get("action"), as_object(event.get("args")) or event
     if event.get("source") == "user" or (is_first and "source" not in event):
         if action == "message" and not (is_one_turn or is_nudge(text_of(arguments["content"]))):
-            builder.prompt()
+            builder.prompt(arguments["content"], event.get("timestamp"))
     elif action == "message":
         builder.say(arguments.get("content"))
     elif action not in ("system", "think"):
@@ -49,7 +49,7 @@ def _sdk(event: dict[str, Any], builder: Builder) -> None:
             if event.get("source") == "agent":
                 builder.say(text)
             elif event.get("source") == "user" and not is_nudge(text):
-                builder.prompt()
+                builder.prompt(text, event.get("timestamp"))
         case "ActionEvent":
             builder.say(event.get("thought"))
             arguments = event.get("action") or as_object(event.get("tool_call")).get("arguments")

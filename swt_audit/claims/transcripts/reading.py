@@ -116,12 +116,12 @@ def _is_result(file: Path) -> bool:
     return file.name in _RESULT_NAMES and (folder / RECORD).exists()
 
 
-def read_transcripts(sources: Sequence[str], out: Path) -> Iterator[Loaded]:
+def read_transcripts(sources: Sequence[str], out: Path | None) -> Iterator[Loaded]:
     """Yields each transcript, skipping our own files in `out`, which may be inside a source."""
     for source in sources:
         if not (Path(source).exists() or _hub_id(source)):
             raise InputError(f"{source}: no such file or folder")
-    seen = {(out / name).resolve() for name in _RESULT_FILES}
+    seen = {(out / name).resolve() for name in _RESULT_FILES if out}
     for source in sources:
         if on_hub := _hub_id(source):
             records = read_hub(on_hub[1], on_hub[2] or "train", Cache.open(None))

@@ -43,7 +43,8 @@ def probe_line(row: Answers) -> Line:
 
 def mined_line(row: Candidate, *, verbose: bool) -> Line:
     name, details = row.commit.sha[:10], detail_text(row.detail or row.commit.subject)
-    if row.step in (DropReason.NO_SOURCE, DropReason.NO_TESTS) and not verbose:
+    is_usual = row.step is DropReason.UNTRACED and not row.detail
+    if (is_usual or row.step in (DropReason.NO_SOURCE, DropReason.NO_TESTS)) and not verbose:
         return Line(name, "passed over", details, is_silent=True)
     return Line(name, row.step or "kept", details, [row.mined.row()] if row.mined else [])
 

@@ -157,6 +157,19 @@ class Repository:
         output = self.command().diff_tree(*options, first, second, stdout_as_string=False)
         return list(filter(None, os.fsdecode(output).split("\0")))
 
+    def diff(self, first: str, second: str) -> str | None:
+        """Returns the diff between two commits, or None where a partial copy lacks a file."""
+        options = ("-r", "-p", "-U1", "--find-renames", "--ignore-submodules")
+        status, output, _ = self.command().diff_tree(
+            *options,
+            first,
+            second,
+            stdout_as_string=False,
+            with_extended_output=True,
+            with_exceptions=False,
+        )
+        return None if status else output.decode(errors="replace") + "\n"
+
     def update(self) -> str | None:
         """Updates our own clone. Returns a warning if the history may be incomplete."""
         if self.urls:

@@ -111,7 +111,7 @@ def write_rows(path: Path, rows: list[Mapping[str, Any]]) -> Path:
 
 @dataclass(frozen=True)
 class Export:
-    """Writes the `kept` and `repaired` datasets into the folder `out`."""
+    """Writes parts of a dataset into the folder `out`."""
 
     tasks: Mapping[str, Task | BadRow]
     originals: Mapping[str, Mapping[str, Any] | Path]  # each task's row, or its folder
@@ -133,16 +133,16 @@ class Export:
         suffix = Path(re.sub(COMPRESSED + "$", "", self.source)).suffix
         return write_rows(self.out / (stem + (suffix if suffix in _SUFFIXES else ".jsonl")), rows)
 
-    def kept(self, names: Collection[str]) -> Path:
+    def chosen(self, stem: str, names: Collection[str]) -> Path:
         """Writes these tasks, or copies their folders, and returns the path."""
         folders = [path for path in self.originals.values() if isinstance(path, Path)]
         if not folders:
-            return self._write("kept", [self._row(name) for name in names])
-        (self.out / "kept").mkdir(exist_ok=True)
+            return self._write(stem, [self._row(name) for name in names])
+        (self.out / stem).mkdir(parents=True, exist_ok=True)
         for folder in (self.originals[name] for name in names):
             assert isinstance(folder, Path)
-            copy_output(folder, self.out / "kept" / folder.name)
-        return self.out / "kept"
+            copy_output(folder, self.out / stem / folder.name)
+        return self.out / stem
 
     def repaired(self, repairs: Mapping[str, Task]) -> tuple[Path, int]:
         """Writes the repairs that fit in a row, and returns the path and their number."""

@@ -163,7 +163,7 @@ class AuditWorkflow(Workflow[AuditState, TaskAudit, Audit]):
             if isinstance(task, Task) and (state := self._states[task.instance_id]).is_finished
             if state.repairs
         }
-        kept = export.kept([row.instance_id for row in rows if row.decision == "keep"])
+        kept = export.chosen("kept", [row.instance_id for row in rows if row.decision == "keep"])
         repaired, count = export.repaired(mended)
         self._folder.finish(rows, shared, summary)
         return Audit(

@@ -6,16 +6,23 @@ from pathlib import Path
 from typing import Any
 
 from swt_audit.core.tables import Figures, Row, Table
+from swt_audit.core.text import counted
 from swt_audit.engine.results.folder import FORMAT, Folder, Shard
 from swt_audit.engine.results.origin import RunInputs
 from swt_audit.engine.results.shards import Part, backends_of, copy_folders, origin_of, placed_rows
 from swt_audit.languages.locks import Lock, LockFile, dump_locks
 from swt_audit.workflows.finished import Finished
-from swt_audit.workflows.mine.drop_reasons import DropReason
+from swt_audit.workflows.mine.drop_reasons import OPTIONAL, DropReason
 from swt_audit.workflows.mine.harbor import statement_files
 from swt_audit.workflows.mine.job import Candidate
 
 ROWS, FOLDERS, LOCKS = "tasks.jsonl", "tasks", "environments.json"
+
+_SOURCES = {
+    "issue": "from an issue",
+    "transcript": "from a request to an agent",
+    "commit-message": "from the commit's message and tests",
+}
 
 _Json = dict[str, Any]
 
@@ -26,13 +33,16 @@ def _funnel(rows: Sequence[_Json], tasks: Sequence[_Json]) -> Figures:
     steps: list[Row] = [{"step": "changes looked at", "dropped": None, "left": left}]
     for step in DropReason:
         left -= (dropped := counts[step.name.lower()])
-        steps.append({"step": step.value, "dropped": dropped, "left": left})
-    linked = sum(task["statement_source"] == "issue" for task in tasks)
-    note = (
-        f"Tasks: {left}. {linked} have their statement from an issue, and {left - linked} from "
-        "commit messages, which often describe the fix."
-    )
-    return Figures([Table("steps", "Where changes were dropped", steps)], [note])
+        if dropped or step not in OPTIONAL:
+            steps.append({"step": step.value, "dropped": dropped, "left": left})
+    sources = Counter(task["statement_source"] for task in tasks)
+    origins = [f"{sources[name]} {words}" for name, words in _SOURCES.items() if sources[name]]
+    notes = [f"Tasks: {left}." + (f" Their statements: {', '.join(origins)}." if origins else "")]
+    if leaking := [task["instance_id"] for task in tasks if task.get("statement_leaks")]:
+        notes.append(f"The statement may give the fix away in {counted(leaking)}.")
+    if completed := [task["instance_id"] for task in tasks if task.get("statement_completed")]:
+        notes.append(f"Names or wording that the tests need were added to {counted(completed)}.")
+    return Figures([Table("steps", "Where changes were dropped", steps)], notes)
 
 
 class MiningFolder(Folder):

@@ -1,16 +1,19 @@
 """Lists the commits and merged pull requests in a Git history that could become tasks."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from pathlib import Path
 
+from swt_audit.core.cache import Cache
 from swt_audit.core.errors import InputError
-from swt_audit.source.git.repository import Repository
+from swt_audit.core.urls import without_credentials
+from swt_audit.source.git.repository import Repositories, Repository
 
-_FIELDS = "%H%n%P%n%ct%n%B"
+_FIELDS = "%H%n%P%n%ct%n%an%n%B"
 _PULL_REQUEST = re.compile(r"Merge pull request #(\d+)\b|.*\(#(\d+)\)\s*$")
-_TRAILER = re.compile(r"(?im)^([\w-]+-by|change-id): .*\n?")
+_BOT = re.compile(r"(?i)\bbot\b|dependabot|renovate|github.actions|semantic.release")
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Commit:
     parents: tuple[str, ...]
     when: datetime
     message: str
+    is_by_bot: bool = False
 
     @property
     def subject(self) -> str:
@@ -33,9 +37,10 @@ class Commit:
 def _commits(repository: Repository, *arguments: str) -> list[Commit]:
     commits = []
     for entry in repository.log(_FIELDS, *arguments):
-        sha, parents, seconds, message = entry.split("\n", 3)
+        sha, parents, seconds, author, message = entry.split("\n", 4)
         when = datetime.fromtimestamp(int(seconds), UTC)
-        commits.append(Commit(sha, tuple(parents.split()), when, message.strip()))
+        is_by_bot = bool(_BOT.search(author))
+        commits.append(Commit(sha, tuple(parents.split()), when, message.strip(), is_by_bot))
     return commits
 
 
@@ -44,14 +49,6 @@ def merged_by(repository: Repository, commit: Commit) -> list[Commit]:
     if len(commit.parents) < 2:
         return []
     return _commits(repository, "--no-merges", "--reverse", f"{commit.parents[0]}..{commit.sha}")
-
-
-def commit_messages(commit: Commit, merged: Sequence[Commit]) -> str:
-    """Joins a change's commit messages, without trailers or a merge's stock subject."""
-    is_plain = len(commit.parents) > 1 and commit.subject.startswith("Merge ")
-    own = commit.message.partition("\n")[2] if is_plain else commit.message
-    parts = (_TRAILER.sub("", text).strip() for text in (own, *(one.message for one in merged)))
-    return "\n\n".join(dict.fromkeys(filter(None, parts)))
 
 
 def _changes(repository: Repository, span: str, since: date | None) -> Iterator[Commit]:
@@ -83,3 +80,12 @@ def named_commits(repository: Repository, revisions: Sequence[str]) -> list[Comm
         if not commit.parents:
             raise InputError(f"{commit.sha[:10]} has no parent here, so it has no base commit")
     return commits
+
+
+def open_history(repo: str, cache: Cache, warn: Callable[[str], None]) -> Repository:
+    """Opens a path, a URL or an owner/name, and updates it if it is our own clone."""
+    path = Path(repo).expanduser()
+    repository = Repositories(cache).open(str(path.resolve()) if path.is_dir() else repo)
+    if gap := repository.update():
+        warn(f"the history of {without_credentials(repo)} is not whole: {gap}")
+    return repository

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from swt_audit.auditing.context import CheckContext
 from swt_audit.benchmarks.task import Task
 from swt_audit.core.errors import TaskError, is_transient
+from swt_audit.engine.gold import GoldRuns
 from swt_audit.engine.job import Job
 from swt_audit.engine.prepared_task import PreparedTask
 from swt_audit.engine.session import Session
@@ -15,7 +17,9 @@ from swt_audit.source.changes import File
 from swt_audit.workflows.mine.drop_reasons import Dropped, DropReason
 from swt_audit.workflows.mine.harbor import harbor_files
 from swt_audit.workflows.mine.history import Commit
-from swt_audit.workflows.mine.statements import Statement
+from swt_audit.workflows.mine.statements.behaviour import Behaviour, behaviour_of
+from swt_audit.workflows.mine.statements.checks import Demands
+from swt_audit.workflows.mine.statements.writer import Statement
 from swt_audit.workflows.mine.validation import validate_commit
 
 
@@ -26,6 +30,8 @@ class Mined:
     statement: Statement
     commit: Commit
     harbor_files: Mapping[str, File]  # of its Harbor folder, but for those with its statement
+    demands: Demands
+    behaviour: Behaviour
 
     def row(self) -> dict[str, Any]:
         """Returns the task as a SWE-bench row, whose lists of tests are JSON text."""
@@ -40,6 +46,9 @@ class Mined:
             "fix_commit": self.commit.sha,
             "statement_source": self.statement.source,
             "issue_numbers": list(self.statement.issues),
+            "statement_leaks": list(self.statement.leaks),
+            "statement_completed": self.statement.is_completed,
+            "statement_model": self.statement.rewritten_by,
         }
 
 
@@ -58,16 +67,22 @@ class MineJob(Job[Candidate]):
 
     commit: Commit
     for_harbor: bool
+    has_request: bool = False  # so its statement need not be built from its tests
 
     @property
     def name(self) -> str:
         return self.commit.sha[:10]
 
     def run(self, session: Session, task: Task) -> Candidate:
-        site = session.site(task, self.lock)
-        task, lock = validate_commit(PreparedTask(site, session), self.lock)
+        draft = PreparedTask(session.site(task, self.lock), session)
+        task, lock = validate_commit(draft, self.lock)
         files = harbor_files(task, lock.environment, session) if self.for_harbor else {}
-        return Candidate(self.commit, Mined(task, lock, Statement("", ""), self.commit, files))
+        gold = GoldRuns(draft.for_task(task), lock.environment)
+        context = CheckContext(task, lambda: gold.prepared, gold)
+        behaviour = Behaviour() if self.has_request else behaviour_of(context, gold)
+        statement, demands = Statement("", ""), Demands.of(context)
+        mined = Mined(task, lock, statement, self.commit, files, demands, behaviour)
+        return Candidate(self.commit, mined)
 
     def failed(self, error: TaskError) -> Candidate:
         if isinstance(error, Dropped):

@@ -4,44 +4,33 @@ A "change" is one commit, or one merged pull request. Each becomes a task, or is
 """
 
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from datetime import date
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from swt_audit.benchmarks.task import Task
-from swt_audit.core.cache import Cache, file_name
-from swt_audit.core.errors import InputError, TaskError, as_task_error
+from swt_audit.core.errors import InputError, as_task_error
 from swt_audit.engine.job import Job
 from swt_audit.engine.pipeline import Listener, Workflow, execute
 from swt_audit.engine.results.origin import RunInputs
 from swt_audit.engine.results.shards import choose_shard
 from swt_audit.engine.session import Session
 from swt_audit.languages.locks import LockFile
-from swt_audit.source.git.repository import Repositories, Repository
+from swt_audit.models.client import Model, ModelUnusable
+from swt_audit.models.endpoint import Endpoint
 from swt_audit.workflows.finished import Finished
-from swt_audit.workflows.mine.drop_reasons import Dropped, DropReason
-from swt_audit.workflows.mine.folder import MiningFolder
+from swt_audit.workflows.mine.changes import ChosenChanges, HistorySpan, read_changes
+from swt_audit.workflows.mine.folder import ROWS, MiningFolder
 from swt_audit.workflows.mine.github import GitHub
-from swt_audit.workflows.mine.history import Commit, history, merged_by, named_commits
+from swt_audit.workflows.mine.history import Commit, merged_by
 from swt_audit.workflows.mine.job import Candidate, Mined, MineJob
 from swt_audit.workflows.mine.splitting import classify_paths, patches
-from swt_audit.workflows.mine.statements import Statements
+from swt_audit.workflows.mine.statements.issues import Issues
+from swt_audit.workflows.mine.statements.writer import Statement, Writer
 from swt_audit.workflows.options import DefaultFolder, result_folder
-
-
-@dataclass(frozen=True, kw_only=True)
-class HistorySpan:
-    """Which changes of a history to look at."""
-
-    branch: str = "HEAD"
-    since: date | None = None
-    until: date | None = None
-    commits: Sequence[str] = ()
-    limit: int | None = None  # stop at this many tasks; dropped changes do not count
 
 
 class _MineWorkflow(Workflow[Candidate, Candidate, Finished[dict[str, Any]]]):
@@ -51,16 +40,16 @@ class _MineWorkflow(Workflow[Candidate, Candidate, Finished[dict[str, Any]]]):
 
     def __init__(
         self,
-        repository: Repository,
-        name_of: Callable[[Commit], str],
+        changes: ChosenChanges,
         jobs: Sequence[MineJob],
-        statements: Statements,
-        limit: int | None,
+        issues: Issues,
+        model: Model | None,
         open_folder: Callable[[str], MiningFolder],
     ) -> None:
         self.rounds, self.total = [jobs], len(jobs)
-        self._repository, self._name_of, self._statements = repository, name_of, statements
-        self._tasks_wanted, self._open_folder = limit, open_folder
+        self._changes, self._repository = changes, changes.repository
+        self._issues, self._model = issues, model
+        self._tasks_wanted, self._open_folder = changes.span.limit, open_folder
         self._waiting = deque(job.commit.sha for job in jobs)
         self._held_back: dict[str, Candidate] = {}  # by sha, until earlier jobs end
         self._all_ran = True
@@ -68,11 +57,14 @@ class _MineWorkflow(Workflow[Candidate, Candidate, Finished[dict[str, Any]]]):
     def begin(self, session: Session) -> None:
         self._session, self._locks = session, LockFile.given(session.settings.environments)
         self._folder = self._open_folder(session.backend_name)
+        self._changes.earlier.carry_over(self._folder, self._changes.span.retire_before)
 
     def start(self, job: Job[Candidate]) -> Job[Candidate]:
         """Returns the job with its change split into a fix and tests, or raises `Dropped`."""
         assert isinstance(job, MineJob) and isinstance(job.task, Task)
-        commit, session = job.commit, self._session
+        commit, session, prompts = job.commit, self._session, self._changes.prompts
+        if prompts:
+            prompts.requests_of(commit.sha)  # it drops a change that has none
         paths = self._repository.differing(commit.parents[0], commit.sha)
         classify_paths(paths)  # it drops most changes, which saves listing their trees
         with session.holding(job.task):
@@ -83,19 +75,28 @@ class _MineWorkflow(Workflow[Candidate, Candidate, Finished[dict[str, Any]]]):
             version = re.search(r"\d+\.\d+", before.description)
         draft = replace(
             job.task,
-            instance_id=self._name_of(commit),
+            instance_id=self._changes.names[commit.sha],
             base_commit=before.commit,
             patch=fix,
             test_patch=tests,
             version=version[0] if version else "",
         )
+        if prompts:
+            prompts.text_of(commit.sha, fix + tests)  # it drops one with a secret
         return replace(job, task=draft, lock=self._locks.find(draft))
 
     def _with_statement(self, job: Job[Candidate], mined: Mined) -> Candidate:
+        commit, prompts = mined.commit, self._changes.prompts
         try:
-            statement = self._statements.of(mined.commit, merged_by(self._repository, mined.commit))
-            if not statement.text:
-                raise Dropped(DropReason.NO_STATEMENT)
+            if prompts:
+                patches = mined.task.patch + mined.task.test_patch
+                found = Statement(prompts.text_of(commit.sha, patches), "transcript")
+            else:
+                found = self._issues.of(commit, merged_by(self._repository, commit))
+            writer = Writer(mined.task, mined.demands, mined.behaviour)
+            statement = writer.written(found, self._model)
+        except ModelUnusable:
+            raise
         except Exception as error:
             return job.failed(as_task_error(error))
         task = replace(mined.task, problem_statement=statement.text, hints_text=statement.hints)
@@ -124,27 +125,6 @@ class _MineWorkflow(Workflow[Candidate, Candidate, Finished[dict[str, Any]]]):
         return self._folder.finish(all_ran=self._all_ran)
 
 
-def _read_history(
-    repo: str, span: HistorySpan, cache: Cache, listener: Listener
-) -> tuple[Repository, Sequence[Commit]]:
-    if span.commits and (span.since or span.until):
-        raise InputError("give --commit, or --since and --until, but not both")
-    if re.match(r"https?://[^/]*@", repo):
-        raise InputError(
-            "the tasks would hold that URL's user or token; let Git's credential helper give it"
-        )
-    path = Path(repo).expanduser()
-    try:
-        repository = Repositories(cache).open(str(path.resolve()) if path.is_dir() else repo)
-        if gap := repository.update():
-            listener.note(f"the history of {repo} is not whole: {gap}", "warning")
-        if span.commits:
-            return repository, named_commits(repository, span.commits)
-        return repository, history(repository, span.branch, span.since, span.until)
-    except TaskError as error:
-        raise InputError(str(error)) from error
-
-
 def mine(
     repo: str,
     span: HistorySpan,
@@ -152,26 +132,24 @@ def mine(
     *,
     github: bool,
     for_harbor: bool,
+    endpoint: Endpoint | None = None,
     out: Path | DefaultFolder,
     listener: Listener,
 ) -> Finished[dict[str, Any]]:
     """Writes the tasks that the span's changes make to a result folder, and returns their rows.
 
     `github` takes statements from linked issues. `for_harbor` also writes a Harbor folder per task.
+    The `endpoint`'s model rewrites the statements that are built from commit messages and tests.
     """
     settings = session.settings
     if span.limit and settings.shard:
         raise InputError(
             "a shard cannot tell which tasks are the newest; give --since, not --limit"
         )
-    repository, commits = _read_history(repo, span, session.cache, listener)
-    on_github, location = repository.github_name(), repository.name.rstrip("/").removesuffix(".git")
-    name = file_name((on_github or re.split(r"[/:]", location.rstrip("/"))[-1]).replace("/", "__"))
-    numbers = Counter(commit.pull_request for commit in commits)
-
-    def name_of(commit: Commit) -> str:
-        number = commit.pull_request if numbers[commit.pull_request] == 1 else None
-        return f"{name}-{number or commit.sha[:10]}"
+    if span.refresh and settings.shard:
+        raise InputError("each shard would carry the same tasks over; refresh without --shard")
+    changes = read_changes(repo, span, session.cache, partial(listener.note, kind="warning"))
+    repository, commits, on_github = changes.repository, changes.commits, changes.on_github
 
     def job_for(commit: Commit) -> MineJob:
         when = f"{commit.when:%Y-%m-%dT%H:%M:%SZ}"
@@ -184,23 +162,31 @@ def mine(
             fail_to_pass=(),
             created_at=when,
         )
-        return MineJob(task=task, commit=commit, for_harbor=for_harbor)
+        return MineJob(
+            task=task, commit=commit, for_harbor=for_harbor, has_request=bool(span.transcripts)
+        )
 
     jobs, shas = list(map(job_for, commits)), [commit.sha for commit in commits]
     shard, shard_shas = choose_shard(settings, [job.task for job in jobs], shas, for_harbor, github)
-    origin = RunInputs.of(repo, chosen=[[str(span)]], also_read=[settings.environments])
+    origin = RunInputs.of(
+        repo,
+        chosen=[[str(span)]],
+        also_read=[settings.environments, span.refresh and span.refresh / ROWS],
+    )
     part = "-{}-of-{}".format(*settings.shard) if settings.shard else ""
-    path = result_folder(out, f"{name}-mined{part}", origin)
+    path = result_folder(out, f"{changes.project}-mined{part}", origin)
     open_folder = partial(
         MiningFolder,
         path,
         repository.name,
-        origin=origin.including(shas, for_harbor, github),
+        origin=origin.including(shas, for_harbor, github, endpoint and endpoint.model),
         shard=shard,
     )
     client = GitHub(on_github, session.cache.folder("github")) if github and on_github else None
     shard_jobs = [job for job in jobs if job.commit.sha in shard_shas]
-    workflow = _MineWorkflow(
-        repository, name_of, shard_jobs, Statements(client), span.limit, open_folder
-    )
-    return execute(workflow, session, listener)
+    model = Model(endpoint, path) if endpoint else None
+    workflow = _MineWorkflow(changes, shard_jobs, Issues(client), model, open_folder)
+    finished = execute(workflow, session, listener)
+    if model:
+        listener.note(str(model.spending))
+    return finished

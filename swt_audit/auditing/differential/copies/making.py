@@ -138,7 +138,8 @@ def as_test(copy: Copy) -> Changes:
     return {original.path: File(content, original.file.kind)}
 
 
-def _originals(context: CheckContext, dialect: Dialect, ids: Sequence[str]) -> Iterator[Original]:
+def originals(context: CheckContext, dialect: Dialect, ids: Sequence[str]) -> Iterator[Original]:
+    """Yields the code of these tests, in the graded files."""
     prepared = context.prepared
     for path in prepared.graded_files:
         file = prepared.tests.get(path) or prepared.tree.file(path)
@@ -183,10 +184,10 @@ def _within(copies: Iterable[Copy], budget: int) -> Iterator[Copy]:
 
 def copies_of_tests(context: CheckContext, gold: GoldRuns, dialect: Dialect) -> list[Copy]:
     """Returns copies of the fail-to-pass tests, and fewer of the other tests in their files."""
-    new = list(_originals(context, dialect, reproducing(gold)))
+    new = list(originals(context, dialect, reproducing(gold)))
     paths = list(dict.fromkeys(one.path for one in new))[: _MOST_FILES * context.effort]
     known = {(one.path, one.test.span) for one in new}
-    passing = _originals(context, dialect, passed_ids(gold.after().outcome))
+    passing = originals(context, dialect, passed_ids(gold.after().outcome))
     old = [one for one in passing if one.path in paths and (one.path, one.test.span) not in known]
     hints, harvests = list(_hints(context)), dict[str, Harvest]()
     for one in (one for one in new if one.path in paths and one.path not in harvests):
@@ -226,5 +227,5 @@ def _falsified(original: Original) -> Iterator[list[Copy]]:
 
 def falsified_copies(context: CheckContext, gold: GoldRuns, dialect: Dialect) -> list[Copy]:
     """Returns pairs of copies of the fail-to-pass tests, each with one wrong expected value."""
-    pairs = roundrobin(*map(_falsified, _originals(context, dialect, reproducing(gold))))
+    pairs = roundrobin(*map(_falsified, originals(context, dialect, reproducing(gold))))
     return [copy for pair in islice(pairs, _MOST_FALSIFIED) for copy in pair]

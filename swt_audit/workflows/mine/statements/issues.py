@@ -1,20 +1,26 @@
-"""Writes a mined task's problem statement from the issues it closes, or its commit messages."""
+"""Finds the issues that a change closes, or else its commit messages."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 
 from pydantic import AwareDatetime, BaseModel, ValidationError
 
 from swt_audit.workflows.mine.github import GitHub, GitHubUnavailable
-from swt_audit.workflows.mine.history import Commit, commit_messages
+from swt_audit.workflows.mine.history import Commit
+from swt_audit.workflows.mine.statements.messages import commit_messages
+from swt_audit.workflows.mine.statements.writer import Statement
 
 _CLOSES = r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+(?:issue\s+)?"
 # HTML comments are removed, as templates keep an example "fixes #123" there. An unclosed one stays.
 _COMMENT = re.compile(r"(?s)<!--.*?-->|(<!--.*)")
 _MOST_ISSUES = 5
 _MOST_FAILURES = 3  # in a row
+
+
+class _User(BaseModel):
+    type: str = ""
 
 
 class _Post(BaseModel):
@@ -25,19 +31,11 @@ class _Post(BaseModel):
     created_at: AwareDatetime
     merged_at: AwareDatetime | None = None
     pull_request: object = None
+    user: _User | None = None
 
     @property
     def text(self) -> str:
         return _COMMENT.sub(r"\1", f"{self.title}\n{self.body or ''}").replace("\r\n", "\n").strip()
-
-
-@dataclass(frozen=True)
-class Statement:
-    text: str
-    source: str  # `issue` or `commit-message`
-    hints: str = ""  # the issues' comments from before work on the fix began
-    issues: tuple[int, ...] = ()
-    failure: str = ""  # a warning, if GitHub could not be asked
 
 
 def _closed_by(text: str, repo: str) -> list[int]:
@@ -61,13 +59,14 @@ def _from_issues(
     comments = (
         _Post.model_validate(one) for n in issues for one in github.items(f"issues/{n}/comments")
     )
-    hints = "\n".join(comment.text for comment in comments if comment.created_at < begun)
+    of_people = (one for one in comments if not (one.user and one.user.type == "Bot"))
+    hints = "\n".join(comment.text for comment in of_people if comment.created_at < begun)
     text = "\n\n".join(issue.text for issue in issues.values())
     return Statement(text, "issue", hints, tuple(issues)) if text else None
 
 
-class Statements:
-    """Finds each commit's statement. It stops asking GitHub after several failures in a row."""
+class Issues:
+    """Finds what describes each commit. It stops asking GitHub after several failures in a row."""
 
     def __init__(self, github: GitHub | None) -> None:
         self._github = github

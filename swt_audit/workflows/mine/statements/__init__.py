@@ -1,0 +1,1 @@
+"""Writes and checks the problem statements of mined tasks."""

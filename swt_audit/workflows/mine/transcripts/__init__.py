@@ -1,0 +1,1 @@
+"""Makes tasks from what developers asked their agents."""
