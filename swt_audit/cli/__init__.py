@@ -22,6 +22,7 @@ from swt_audit.cli import (
     mine,
     prepare,
     probe,
+    profile,
     replay,
     report,
     run,
@@ -42,6 +43,7 @@ app.command()(audit.audit)
 app.command()(replay.replay)
 app.command("filter")(filter.filter_fixes)
 app.command()(compare.compare)
+app.command()(profile.profile)
 app.command()(claims.claims)
 app.command()(report.report)
 app.command()(generate.generate)

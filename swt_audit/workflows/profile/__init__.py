@@ -1,0 +1,1 @@
+"""`profile`: compares benchmarks with a team's own work."""
