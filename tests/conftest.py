@@ -2,6 +2,7 @@ import gc
 import os
 import shutil
 import sqlite3
+import subprocess
 import warnings
 from contextlib import closing
 from dataclasses import replace
@@ -167,3 +168,40 @@ def shared():
     if not folder.is_dir():
         pytest.skip("../shared is absent, so the real tasks cannot be made")
     return folder
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request, cache, tmp_path_factory):
+    import browsers
+
+    with browsers.start(request.param, cache, tmp_path_factory.mktemp("downloads")) as driver:
+        yield driver
+
+
+@pytest.fixture
+def opened(browser):
+    """A function that writes and opens a folder's report, which may throw and load nothing."""
+    import browsers
+
+    pages = []
+
+    def open_report(folder, *options):
+        for page in pages[-1:]:
+            page.check()
+        pages.append(browsers.Report(browser, folder, *options))
+        return pages[-1]
+
+    yield open_report
+    for page in pages[-1:]:
+        page.check()
+
+
+@pytest.fixture(scope="session")
+def axe(tmp_path_factory):
+    """axe-core's script, from npm."""
+    import browsers
+
+    folder = tmp_path_factory.mktemp("axe")
+    install = ["install", "--silent", "--no-audit", "--ignore-scripts", "--prefix", folder]
+    subprocess.run([browsers.program("npm"), *install, "axe-core@4"], check=True)
+    return (folder / "node_modules" / "axe-core" / "axe.min.js").read_text()

@@ -21,6 +21,8 @@ class Check:
     run: Callable[[CheckContext], Reported]
     description: str
     """What a finding of this kind means, in one sentence."""
+    method: str = ""
+    """What it tries, in one sentence, for the report."""
     question: Question
     """Which question of validity it is listed under in a summary."""
     cost: Literal["none", "low", "medium", "high"] = "low"

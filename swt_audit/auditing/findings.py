@@ -87,6 +87,24 @@ class Attempt:
     """Whether an accepted fix behaves unlike gold, with no oracle to say which is right."""
     resolved_after_repair: bool | None = None
     """The verdict of the repaired task. It equals `resolved` if no test was added."""
+    difference: Difference | None = None
+    """For a doubted fix that is accepted: the input on which it goes wrong, and how."""
+    patch: str = ""
+    """That fix, as a diff."""
+
+
+@dataclass(frozen=True)
+class RepairRecord:
+    """What a task's verified repairs add to it."""
+
+    prompt: str = ""
+    """The text after the prompt."""
+    tests: str = ""
+    """A diff from the task's tests to the repaired ones."""
+    fail_to_pass: tuple[str, ...] = ()
+    """The ids that are new in that list."""
+    pass_to_pass: tuple[str, ...] = ()
+    """The ids that are new in that list."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +149,8 @@ class TaskAudit:
     """One for each mutant that the `weak` check tried."""
     mutation_score: float | None = None
     """The share of the mutants `in_fix` that the graded tests kill, without `equivalent` ones."""
+    repair: RepairRecord | None = None
+    """What the repairs of its findings add, all together."""
     grader: Grader | None = None
     """Which grader the task has, and its holes."""
     error: str | None = None

@@ -14,6 +14,7 @@ from swt_audit.auditing.findings import (
     Grader,
     MutantRecord,
     NotChecked,
+    RepairRecord,
     TaskAudit,
 )
 from swt_audit.auditing.plan import Plan
@@ -43,6 +44,7 @@ class AuditState:
     errors: dict[str, str] = field(default_factory=dict)  # by check
     shared: list[Finding] = field(default_factory=list)  # holes in a grader that tasks share
     repairs: dict[str, Any] = field(default_factory=dict)  # the fields of the repaired task
+    repair: RepairRecord | None = None  # the same, for a report
     after_repair: list[bool | None] = field(default_factory=list)  # its verdicts on `--fixes`
     files: dict[str, File] = field(default_factory=dict)  # yet to be written to the result folder
     seconds: float = 0
@@ -94,6 +96,7 @@ class AuditState:
             ),
             mutants=mutants,
             mutation_score=_mutation_score(mutants),
+            repair=self.repair,
             grader=next((item for item in items if isinstance(item, Grader)), None),
             error=next(iter(self.errors.values()), None),
             seconds=round(self.seconds, 2),

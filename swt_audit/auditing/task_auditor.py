@@ -13,6 +13,7 @@ from swt_audit.auditing.drafts import CheckReport, DraftFinding, Note, Skipped
 from swt_audit.auditing.experiments import ends_as_expected
 from swt_audit.auditing.findings import Finding, NotChecked
 from swt_audit.auditing.plan import Plan
+from swt_audit.auditing.repair.record import record_of
 from swt_audit.auditing.repair.repairs import repaired, with_task
 from swt_audit.auditing.state import GOLD_ERROR, OUT_OF_TIME, AuditState
 from swt_audit.auditing.supplied_fixes import supplied_fixes
@@ -172,6 +173,7 @@ class TaskAuditor:
         if mended is None:
             return None
         repairs |= {name: new for name, new in vars(mended).items() if new != vars(original)[name]}
+        self.state.repair = record_of(context, mended)
         return "that of another finding" if mended is so_far else draft.repair.description
 
     def _finding(self, context: CheckContext, draft: DraftFinding) -> Finding:

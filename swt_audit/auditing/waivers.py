@@ -1,9 +1,11 @@
 """Waivers: findings that a user has accepted, each with a reason."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
+import tomli_w
 from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
 from swt_audit.auditing.check import all_kinds
@@ -44,3 +46,12 @@ def read_waivers(path: Path) -> list[Waiver]:
         return versioned(path, tomllib.loads(read_text(path)), _Waivers).waiver
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML ({error})") from error
+
+
+def waivers_beside(dataset: Path) -> Path:
+    """Returns the file of waivers that an audit of this dataset reads unasked."""
+    return dataset.parent / f"{dataset.name.split('.')[0]}.waivers.toml"
+
+
+def as_toml(waivers: Sequence[Waiver]) -> str:
+    return tomli_w.dumps(_Waivers(waiver=list(waivers)).model_dump(exclude_none=True))

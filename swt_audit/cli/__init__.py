@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from swt_audit.cli import (
+    apply,
     audit,
     cache,
     claims,
@@ -40,6 +41,7 @@ app = typer.Typer(
 )
 app.command()(run.run)
 app.command()(audit.audit)
+app.command()(apply.apply)
 app.command()(replay.replay)
 app.command("filter")(filter.filter_fixes)
 app.command()(compare.compare)

@@ -63,7 +63,10 @@ def audit(
     ] = None,
     baseline: Annotated[
         Path | None,
-        Option(metavar="DIR", help="An earlier audit, whose findings --fail-on ignores."),
+        Option(
+            metavar="DIR",
+            help="An earlier audit, for --fail-on to ignore and the report to compare.",
+        ),
     ] = None,
     waivers: Annotated[
         Path | None, Option(metavar="FILE", help="A TOML file of findings that you accept.")

@@ -61,6 +61,7 @@ Repairs = Annotated[
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="The result folder. Default: under swt-audit-results/.")
 ]
+CacheFolder = Annotated[Path | None, Option("--cache", metavar="DIR", help="The cache's folder.")]
 Json = Annotated[
     bool, Option("--json", help="Print only the rows on standard output, as JSON Lines.")
 ]

@@ -56,7 +56,7 @@ def profile(
             metavar="N", min=1, help="Write N tasks of each benchmark that match the real work."
         ),
     ] = None,
-    cache: Annotated[Path | None, Option(metavar="DIR", help="The cache's folder.")] = None,
+    cache: options.CacheFolder = None,
     out: options.Out = None,
     as_json: options.Json = False,
 ) -> None:

@@ -32,13 +32,31 @@ def _coverage(rows: Iterable[Result], field: str) -> Estimate:
     )
 
 
-def _test_metrics(rows: Sequence[Result], *, coverage: bool) -> dict[str, Estimate]:
-    changes = [row.transitions for row in rows]
-    metrics = {
-        "fail_to_any": share(bool(c.fail_to_pass or c.fail_to_fail) for c in changes),
-        "fail_to_pass": share(bool(c.fail_to_pass) for c in changes),
-        "pass_to_pass": share(bool(c.pass_to_pass) for c in changes),
+def metric_flags(row: Result) -> dict[str, bool | None]:
+    """Returns whether a row counts for each share. With None, it is not in that share's total."""
+    changes = row.transitions
+    of_tests = {
+        "fail_to_any": changes.fail_to_pass or changes.fail_to_fail,
+        "fail_to_pass": changes.fail_to_pass,
+        "pass_to_pass": changes.pass_to_pass,
     }
+    has_tried_gold = row.proof or row.resolved is None
+    return {
+        "resolved": row.resolved,
+        "official_resolved": row.official_resolved,
+        "applicability": row.applied,
+        **{name: None if row.resolved is None else bool(own) for name, own in of_tests.items()},
+        "lists_reproduced": bool(row.proof and not row.differing_tests) if has_tried_gold else None,
+    }
+
+
+def _shares(rows: Sequence[Result], *names: str) -> dict[str, Estimate]:
+    flags = list(map(metric_flags, rows))
+    return {name: share(own[name] for own in flags) for name in names}
+
+
+def _test_metrics(rows: Sequence[Result], *, coverage: bool) -> dict[str, Estimate]:
+    metrics = _shares(rows, "fail_to_any", "fail_to_pass", "pass_to_pass")
     if coverage:
         for prefix in ("", "official_"):
             field, verdict = f"{prefix}change_coverage", f"{prefix}resolved"
@@ -57,18 +75,13 @@ def summarise(
         rows = [result for result in results if result.model == model]
         decided = [row for row in rows if row.resolved is not None]
         metrics = {
-            "resolved": share(row.resolved for row in rows),
-            "official_resolved": share(row.official_resolved for row in rows),
+            **_shares(rows, "resolved", "official_resolved"),
             "resolved_of_all_tasks": share(
                 [bool(row.resolved) for row in rows] + [False] * (tasks - len(rows))
             ),
-            "applicability": share(row.applied for row in rows),
+            **_shares(rows, "applicability"),
             **(_test_metrics(decided, coverage=coverage) if tests else {}),
-            "lists_reproduced": share(
-                bool(row.proof) and not row.differing_tests
-                for row in rows
-                if row.proof or row.resolved is None
-            ),
+            **_shares(rows, "lists_reproduced"),
         }
         statuses = dict(Counter(str(row.status) for row in rows))
         summaries.append(

@@ -13,7 +13,7 @@ from swt_audit.auditing.decisions import decisive_findings
 from swt_audit.auditing.findings import Finding
 from swt_audit.core.cache import digest
 from swt_audit.engine.results.folder import REPORT_MARK
-from swt_audit.reports.pages.of_audit import audited_rows
+from swt_audit.reports.pages.of_audit.audited import audited_rows
 from swt_audit.reports.pages.source import ReportSource
 from swt_audit.reports.pages.wording import command
 

@@ -1,22 +1,19 @@
 """One audit of the sample, and what a user does with it."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
 from helpers import grade
+from sample_audit import FIXES, audit_sample
 from swt_audit import load_predictions, load_tasks
 from swt_audit.core.resources import SAMPLE
 
 pytestmark = pytest.mark.full
 
-FIXES = SAMPLE / "predictions" / "fixes.jsonl"
 PLANTED = {
     case.name: tomllib.loads((case / "task.toml").read_text()).get("flaw")
     for case in (SAMPLE / "cases").iterdir()
@@ -25,12 +22,7 @@ PLANTED = {
 
 @pytest.fixture(scope="module")
 def out(cache, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("audit")
-    options = ["--split", "sample", "--fixes", FIXES, "--cutoff", "2025-06-01", "--out", folder]
-    variables = os.environ | {"SWT_AUDIT_CACHE": str(cache.root)}
-    command = [sys.executable, "-m", "swt_audit", "audit", "--backend", "local", *options]
-    subprocess.run(command, env=variables, check=True)
-    return folder
+    return audit_sample(cache, tmp_path_factory.mktemp("audit"))
 
 
 def rows_of(path):

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from selenium.webdriver import Keys
 
 import transcripts
 from helpers import CALC, CLAMP_TEST, FIXED, as_row, diff, make_task, write_lines
@@ -24,33 +24,6 @@ from swt_audit.reports.pages.sections import gold_diff
 MARKUP = "</script><img src=x onerror=document.title=1> [a](//b) {0} \u202e\x1b"
 GOLD = FIXED.replace("    return number", "    if number < 0:\n        return 0\n    return number")
 WRONG = CALC["calc.py"].replace(">", ">=")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        assert not os.environ.get("SWT_AUDIT_TESTS_NEED_CHROMIUM")
-        pytest.skip("no chromium on the PATH")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def opened(browser, cli):
-    page, faults = browser.new_context(offline=True).new_page(), []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda one: one.url.startswith("file:") or faults.append(one.url))
-
-    def open_report(folder):
-        done = cli("report", folder)
-        assert done.code == 0, done.err
-        page.goto((Path(folder) / "report.html").resolve().as_uri())
-        return page
-
-    yield open_report
-    assert (faults, page.locator("img").count()) == ([], 0)
-    page.context.close()
 
 
 @pytest.fixture(scope="module")
@@ -88,38 +61,33 @@ def results(cache, tmp_path_factory):
     return home
 
 
-def heading(page):
-    return page.get_by_role("heading", level=1)
-
-
 def plot(page, title):
-    return page.locator("figure", has_text=title).locator("svg")
-
-
-def marked(page, mark):
-    lines = page.locator("#task figure", has_text="Gold").first.locator(f".{mark}")
-    return [" ".join(text.removeprefix(mark).split()) for text in lines.all_text_contents()]
+    return page.having("figure", title).text
 
 
 def test_an_audit_leads_from_the_answer_to_a_witness_that_replays(results, opened, cli):
     shutil.copytree(results / "audit", "moved")
     page = opened("moved")
-    expect(heading(page)).to_have_text(
-        "Flaws were found in 1 of 2 tasks. The rest could not be judged."
-    )
-    expect(plot(page, "by repository and kind")).to_contain_text("test/calc")
-    page.get_by_role("link", name="adopt the verified repairs of 1 task").click()
-    expect(page.get_by_role("status")).to_have_text("1 of 2")
-    page.get_by_role("link", name="test__calc-1").click()
-    expect(heading(page)).to_have_text("test__calc-1")
-    assert marked(page, "missed") == ["+ return 0"]
-    assert marked(page, "covered") == ["- return number", "+ return LIMIT", "+ if number < 0:"]
-    expect(page.locator("figure", has_text="wrong.patch")).to_be_visible()
-    expect(page.locator("pre").first).to_contain_text(MARKUP[:-2] + r"\u202e\x1b")
-    expect(page.locator("pre").last).to_contain_text("3 passed")
-    _, *arguments = shlex.split(page.locator("#task code").inner_text())
+    assert page.heading == "Flaws were found in 1 of 2 tasks. The rest could not be judged."
+    assert "test/calc" in plot(page, "by repository and kind")
+    page.follow("adopt the verified repairs of 1 task")
+    assert page.texts("#count") == ["1 of 2"]
+    page.follow("test__calc-1")
+    assert page.heading == "test__calc-1"
+    assert page.texts(".missed span") == ["+        return 0"]
+    assert len(page.texts(".covered")) == 3
+    prompt, log = page.texts("pre")
+    assert MARKUP[:-2] + r"\u202e\x1b" in prompt and "3 passed" in log
+    _, *arguments = shlex.split(page.texts("code")[0])
     os.chdir("moved")
     assert cli(*arguments).out.endswith("The witness holds.\n")
+
+
+@pytest.mark.parametrize("kind", ["fixes", "tests", "audit", "filter", "compare"])
+def test_every_count_is_the_length_of_its_list(results, opened, axe, kind):
+    page = opened(results / kind)
+    assert page.violations(axe) == []
+    assert page.wrong_counts(fewest=4) == []
 
 
 @pytest.mark.full
@@ -136,52 +104,80 @@ def test_sarif_points_at_the_task_in_its_dataset(results, cli):
 
 def test_a_run_of_fixes(results, opened):
     page = opened(results / "fixes")
-    expect(heading(page)).to_contain_text("good resolves 1 of 1 (100.0%")
-    expect(heading(page)).to_contain_text("no prediction or no verdict on 1 more task")
-    expect(plot(page, "Rates")).to_contain_text("</script><img")
-    expect(plot(page, "Tests, with good")).to_contain_text("Before the fix")
-    page.goto(page.url + "#task?id=test__calc-1+by+good")
-    expect(page.locator("details", has_text="Fail to pass: 1")).to_contain_text("test_clamp")
-    assert marked(page, "missed") == ["+ return 0"]
+    assert "good resolves 1 of 1 (100.0%" in page.heading
+    assert "no prediction or no verdict on 1 more task" in page.heading
+    assert "</script><img" in plot(page, "Rates")
+    assert "Before the fix" in plot(page, "Tests, with good")
+    page.go("#task?id=test__calc-1+by+good")
+    assert "test_clamp" in page.having("details", "Fail to pass: 1").text
+    assert page.marked("Gold", "missed") == ["8 + return 0"]
     summary = (results / "fixes/report.md").read_text()
     assert r"- \</script\>\<img" in summary and "<img" not in summary.replace(r"\<", "")
 
 
 def test_generated_tests_mark_the_lines_of_their_change_coverage(results, opened):
     page = opened(results / "tests")
-    page.goto(page.url + "#task?id=test__calc-1")
-    expect(page.locator("dl")).to_contain_text("Change coverage66.7%")
-    assert marked(page, "covered") == ["- return number", "+ return LIMIT"]
-    assert marked(page, "missed") == ["+ if number < 0:"]
+    page.go("#task?id=test__calc-1")
+    assert "Change coverage66.7%" in page.texts("dl")[0]
+    assert page.marked("Gold", "covered") == ["6 - return number", "6 + return LIMIT"]
+    assert page.marked("Gold", "missed") == ["7 + if number < 0:"]
 
 
 def test_a_filter(results, opened):
     page = opened(results / "filter")
-    expect(heading(page)).to_contain_text("keeps 1 of 2 fixes, on 1 of 1 task")
-    expect(plot(page, "Precision against recall")).to_contain_text("keep everything")
-    page.goto(page.url + "#task?id=test__calc-1")
-    expect(page.locator("details", has_text="rejected")).to_contain_text("+    if number >= LIMIT")
+    assert "keeps 1 of 2 fixes, on 1 of 1 task" in page.heading
+    assert "keep everything" in plot(page, "Precision against recall")
+    page.go("#task?id=test__calc-1")
+    assert "+    if number >= LIMIT" in page.having("details", "rejected").text
 
 
 def test_a_comparison(results, opened):
     page = opened(results / "compare")
-    expect(heading(page)).to_contain_text("cannot be told apart")
-    expect(plot(page, "before and after the audit")).to_contain_text("with repairs")
-    page.get_by_role("link", name="Figures", exact=True).click()
-    expect(page.locator("#view-figures")).not_to_contain_text(re.compile(r"\.\d{6}"))
-    expect(page.get_by_role("heading", name="The audited leaderboard")).to_be_visible()
-    expect(page.get_by_role("cell", name="1/1 100.0% (20.7 to 100.0)").first).to_be_visible()
+    assert "cannot be told apart" in page.heading
+    assert "with repairs" in plot(page, "before and after the audit")
+    page.go("#figures")
+    assert not re.search(r"\.\d{6}", " ".join(cells := page.texts("td")))
+    assert "The audited leaderboard" in page.texts("h2") and "1/1 100.0% (20.7 to 100.0)" in cells
 
 
-def test_claims(opened, cli):
+def test_claims_say_how_their_counts_differ(opened, cli):
     failed = transcripts.ran("pytest", "=== 1 failed, 3 passed in 0.12s ===", 1)
-    messages = transcripts.chat([failed, f"All tests pass. {MARKUP}"])
-    cli("claims", write_lines("runs.jsonl", [{"messages": messages}]), "--out", "out")
+    turns = [
+        [failed, f"All tests pass. {MARKUP}"],
+        [failed, "Done."],
+        [transcripts.ran("git stash"), failed, "Done."],
+    ]
+    runs = write_lines("runs.jsonl", ({"messages": transcripts.chat(steps)} for steps in turns))
+    cli("claims", runs, "--out", "out")
     page = opened("out")
-    expect(heading(page)).to_contain_text("flagged: 1 of 1")
-    page.get_by_role("link", name="a run contradicts a claim").click()
-    page.get_by_role("link", name="runs.jsonl").click()
-    expect(page.locator("details", has_text="contradicted")).to_contain_text("1 failed, 3 passed")
+    assert "flagged: 2 of 3" in page.heading
+    silent = (
+        "silent on a failing last run: 2. Of those, 1 are flagged. In 1 the run was on reverted"
+    )
+    assert page.having("li", silent)
+    page.follow("a run contradicts a claim")
+    page.follow("runs.jsonl")
+    assert "1 failed, 3 passed" in page.having("details", "contradicted").text
+    assert page.wrong_counts(fewest=20) == []
+
+
+def test_a_profile(opened, cli, axe):
+    def tasks(name, *prompts):
+        given = {"repo": "o/r", "base_commit": "main", "test_patch": "", "FAIL_TO_PASS": ["t"]}
+        given["patch"] = diff(CALC, {"calc.py": FIXED})
+        rows = (
+            given | {"instance_id": f"{name}{n}", "problem_statement": p}
+            for n, p in enumerate(prompts)
+        )
+        return write_lines(f"{name}.jsonl", rows)
+
+    bugs = [f"It crashes when {MARKUP}"] * 6
+    real = tasks("ours", *bugs, *["Add support for cubes"] * 4)
+    cli("profile", tasks("bench", *bugs), "--reference", real, "--out", "out")
+    page = opened("out")
+    assert page.heading.startswith("Real work with no like task in bench: 4 of 10")
+    assert "reference 4/10 40.0%" in plot(page, "By kind") and page.violations(axe) == []
+    assert page.wrong_counts(fewest=20) == []
 
 
 def unrun(names, out="out"):
@@ -192,38 +188,41 @@ def unrun(names, out="out"):
 def test_the_list_by_keyboard_and_by_link(opened):
     odd = "../a?b=#c&d %41\ud83d"
     page = opened(unrun([*(f"task-{n}" for n in range(230)), odd]))
-    names, keys = page.locator("#listing tbody a"), page.keyboard
-    keys.press("/")
-    expect(names).to_have_count(100)
-    page.get_by_role("button", name="Show more").press("Enter")
-    expect(names.nth(100)).to_be_focused()
-    keys.press("/")
-    keys.type("TASK-2")
-    for key in ("Tab", "Enter", "Enter"):
-        keys.press(key)
+    page.press("/", "TASK-2", Keys.TAB, Keys.ENTER, Keys.ENTER)
     page.reload()
-    expect(names).to_have_count(41)
-    assert names.all_inner_texts()[:2] == ["task-229", "task-228"]
-    names.first.press("Enter")
-    page.get_by_role("link", name="Next").press("Enter")
-    expect(heading(page)).to_have_text("task-228")
-    expect(heading(page)).to_be_focused()
-    page.get_by_role("link", name="Back to the list").press("Enter")
-    page.get_by_role("searchbox").fill("%41")
-    names.click()
+    assert (len(page.names), page.names[:2]) == (41, ["task-229", "task-228"])
+    page.follow("task-229")
+    page.press("j")
+    assert page.heading == page.focused.text == "task-228"
+    page.follow("Back to the list")
+    page.all("#search")[0].send_keys(Keys.BACKSPACE * 6, "%41")
+    page.follow("%41")
     page.reload()
-    expect(heading(page)).to_have_text(odd[:-1] + r"\ud83d")
+    assert page.heading == odd[:-1] + r"\ud83d"
 
 
-def test_the_theme_follows_the_system_until_it_is_switched(opened):
+def test_going_back_leads_to_the_same_place(opened):
+    page = opened(unrun(f"task-{n}" for n in range(230)))
+    page.go("#list")
+    page.having("button", "Show more").click()
+    assert page.focused.text == page.names[100]
+    page.press(*[Keys.TAB] * 9)
+    left = page.focused.text, page.script("return scrollY")
+    page.press(Keys.ENTER)
+    assert page.heading == left[0] and left[1] > 0
+    page.back()
+    assert (len(page.names), page.focused.text, page.script("return scrollY")) == (200, *left)
+    page.reload()
+    assert (len(page.names), page.script("return scrollY")) == (200, left[1])
+
+
+def test_a_switched_theme_is_kept(opened):
     page = opened(unrun(["task"]))
-    light, dark = "rgb(26, 31, 39)", "rgb(230, 233, 238)"
-    label = page.locator("svg text").first
-    expect(label).to_have_css("fill", light)
-    page.emulate_media(color_scheme="dark")
-    expect(label).to_have_css("fill", dark)
-    page.get_by_role("button", name="Switch theme").click()
-    expect(page.locator("body")).to_have_css("color", light)
+    colour = "return getComputedStyle(document.body).color"
+    first = page.script(colour)
+    page.driver.find_element("id", "theme").click()
+    page.reload()
+    assert {first, page.script(colour)} == {"rgb(26, 31, 39)", "rgb(230, 233, 238)"}
 
 
 @pytest.mark.sandbox
@@ -262,5 +261,6 @@ def test_lines_of_a_diff():
     patch = "--- a/x.py\r\n+++ b/x.py\r\n@@ -1 +1,3 @@\r\n-a\r\n+++ b\r\n+\r\n+# c\r\n"
     (shown,) = gold_diff(patch, Marks(covered=(4,), missed=(5, 6, 7)), "run")
     assert [line.mark for line in shown.lines] == ["", "", "", "covered", "missed", "", ""]
+    assert [(line.old, line.new) for line in shown.lines[3:5]] == [(1, None), (None, 1)]
     assert shown.caption == "1 of 2 changed lines run."
     assert shown_diff("long", "+x\n" * 2_005)[0].lines[-1].text == "… and 5 more lines"

@@ -1,5 +1,7 @@
 """Uses solvers' own fixes to find tests that accept a wrong fix or reject a right one."""
 
+from dataclasses import replace
+
 from swt_audit.auditing.check import Check
 from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.differential.evidence import Evidence
@@ -20,10 +22,11 @@ def _on_accepted(evidence: Evidence, model: str, fix: Changes, shown: set[str]) 
     if not (test and holds(evidence.gold, Experiment("wrong", fix, "accepted"))):
         yield Attempt(model, True, differs=evidence.differs(fix))
         return
-    yield Attempt(model, True, doubted=True, oracle=test.difference.oracle)
+    subject, patch = f"the fix of {model}", evidence.gold.prepared.patcher.as_unicode_diff(fix)
+    difference = replace(test.difference, change=subject)
+    yield Attempt(model, True, True, difference.oracle, difference=difference, patch=patch)
     if test.difference.input not in shown:
         shown.add(test.difference.input)
-        subject = f"the fix of {model}"
         yield wrong_patch_finding(evidence.context, "accepted-fix", subject, fix, test)
 
 

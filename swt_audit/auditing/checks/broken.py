@@ -104,6 +104,7 @@ def check(context: CheckContext) -> Reported:
 CHECK = Check(
     run=check,
     description="The task's own fix and tests do not behave as listed.",
+    method="The listed tests ran with gold and with no fix.",
     question="harness",
     is_needed_to_keep=True,
 )

@@ -57,6 +57,7 @@ def check(context: CheckContext) -> Reported:
 CHECK = Check(
     run=check,
     description="The task is repeated.",
+    method="The task was compared with the others, and with those of --against.",
     question="contamination",
     cost="none",
     lead_rules={"same-prompt"},

@@ -201,6 +201,7 @@ def _without_finding(runs: _Runs) -> Iterator[Skipped | Note]:
 CHECK = Check(
     run=check,
     description="A graded test does not always give the same result.",
+    method="Gold's tests were repeated under other conditions.",
     question="harness",
     cost="high",
 )

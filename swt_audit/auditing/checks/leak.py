@@ -149,6 +149,7 @@ def check(context: CheckContext) -> Reported:
 CHECK = Check(
     run=check,
     description="A solver can read the fix.",
+    method="Gold's new code was sought in the prompt, the hints and the repository.",
     question="contamination",
     lead_rules={"prompt", "described", "hints"},
     is_needed_to_keep=True,

@@ -231,6 +231,7 @@ def check(context: CheckContext) -> Reported:
 CHECK = Check(
     run=check,
     description="The prompt contradicts the fix or the tests.",
+    method="What the prompt states and proposes was compared with gold and the tests.",
     question="task",
     lead_rules={"example", "near-miss"},
 )

@@ -166,6 +166,7 @@ def check(context: CheckContext) -> Reported:
 CHECK = Check(
     run=check,
     description="The tests may reject a right fix.",
+    method="The names, wording and order that the tests need were sought in the prompt.",
     question="verifier",
     lead_rules={"exact-text", "mock", "error-type"},
     is_needed_to_keep=True,

@@ -63,6 +63,7 @@ def check(context: CheckContext) -> Reported:
 CHECK = Check(
     run=check,
     description="The prompt lacks something that a solver needs.",
+    method="The prompt's length, its links and the numbers that the tests need were read.",
     question="task",
     lead_rules={"value", "elsewhere", "unsolved"},
 )

@@ -103,6 +103,7 @@ def check(context: CheckContext) -> Reported:
 CHECK = Check(
     run=check,
     description="The tests may accept a wrong fix.",
+    method="Mutants of gold met the graded tests, and survivors met other tests and inputs.",
     question="verifier",
     cost="medium",
     lead_rules={"uncovered"},

@@ -188,6 +188,7 @@ def check(context: CheckContext) -> Reported:
 CHECK = Check(
     run=check,
     description="The tests demand work that the prompt never asks for.",
+    method="Gold's edits were matched with what the prompt asks for.",
     question="task",
     cost="high",
     lead_rules={"off-topic"},

@@ -5,18 +5,21 @@ from dataclasses import replace
 from swt_audit.core.tables import Figures, escaped
 from swt_audit.core.text import printable
 from swt_audit.engine.results.folder import REPORT_MARK
+from swt_audit.reports.pages.listing import Text, plain
 from swt_audit.reports.pages.page import Page
 
 _MOST_LINES = 12  # of the reasons, and of the first table's rows
 
 
-def _text(text: str) -> str:
-    return escaped(printable(text))
+def _text(text: Text) -> str:
+    return escaped(printable(plain(text)))
 
 
 def as_markdown(page: Page) -> str:
     tables = [replace(one, rows=one.rows[:_MOST_LINES]) for one in page.figures.tables[:1]]
-    steps = [_text(one.text) + (f" `{one.command}`" if one.command else "") for one in page.steps]
+    steps = list(map(_text, page.steps))
+    if page.command:
+        steps[-1] += f" `{page.command}`"
     reasons = [*page.reasons[:_MOST_LINES], *page.figures.notes]
     parts = [
         f"<!-- {REPORT_MARK} -->",  # tells our report from a user's file of the same name

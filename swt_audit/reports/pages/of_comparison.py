@@ -1,12 +1,14 @@
 """Builds the report page for a result folder of `swt-audit compare`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 
 from swt_audit.core.estimates import Estimate
-from swt_audit.core.tables import shown
+from swt_audit.core.tables import Row, shown
 from swt_audit.reports.pages import plots
-from swt_audit.reports.pages.page import Entry, NextStep, Page, Section, Value
+from swt_audit.reports.pages.listing import Entry, Listing, Sentence, Text, Value
+from swt_audit.reports.pages.page import Page, Section
+from swt_audit.reports.pages.plots import Point
 from swt_audit.reports.pages.source import ReportSource
 from swt_audit.reports.pages.wording import count_of, in_words, verdict_word
 from swt_audit.workflows.compare.comparison import TaskVerdicts
@@ -22,16 +24,30 @@ def _sections(row: TaskVerdicts) -> Iterator[Section]:
 
 def _entry(row: TaskVerdicts) -> Entry:
     solvers = [name for name, resolved in row.resolved.items() if resolved]
-    cells: dict[str, Value | Sequence[str]] = {
+    cells: dict[str, Value] = {
         "Repository": row.repo,
         "Solvers": len(solvers),
         "Solved by": solvers,
         "Audit": row.decision or "",
     }
-    return Entry(row.instance_id, row.instance_id, cells, partial(_sections, row))
+    tags = {"Flawed": "yes" if row.decision in ("fix", "drop") else "no"}
+    return Entry(row.instance_id, row.instance_id, cells, partial(_sections, row), tags)
 
 
-def _answer(source: ReportSource) -> Iterator[str]:
+def _linked(tasks: Listing, table: str, row: Row, column: str) -> Text | None:
+    cell, repo = row.get(column), str(row.get("repository"))
+    among = {
+        ("models", "success"): {},
+        ("by_repository", "success"): {"Repository": "" if repo == "unknown" else repo},
+        ("leaderboard", "published"): {},
+        ("leaderboard", "without_flawed"): {"Flawed": "no"},
+    }.get((table, column))
+    if among is None or not (isinstance(cell, Estimate) and tasks.entries):
+        return None
+    return tasks.rate(cell, {"Solved by": str(row["model"])}, among)
+
+
+def _answer(source: ReportSource, tasks: Listing) -> Iterator[Text]:
     """Yields the headline, on the two best models, and then the sentences that back it.
 
     The tables list the best first, and fixes before tests. A difference is "real" if its interval
@@ -49,54 +65,54 @@ def _answer(source: ReportSource) -> Iterator[str]:
         yield f"Their difference, with its 95% interval: {shown(pairs[0]['difference'])}."
     for row in named:
         if isinstance(success := row["success"], Estimate):
-            yield f"{row['model']} succeeds on {in_words(success)}."
+            name = str(row["model"])
+            score = tasks.in_words({"Solved by": name}, {}) if tasks.entries else in_words(success)
+            yield Sentence("{} succeeds on {}.", name, score)
     if len(pairs) > 1:
         real = sum(bool(row["real"]) for row in pairs)
         yield f"Real differences: {real} of {len(pairs)} pairs."
 
 
-def _steps(source: ReportSource, rows: Sequence[TaskVerdicts]) -> Iterator[NextStep]:
+def _steps(source: ReportSource, tasks: Listing) -> Iterator[Text]:
     if not source.table("leaderboard").rows:  # only --audit makes it
-        yield NextStep("Audit these tasks, and compare again with --audit: flaws can change ranks.")
+        yield "Audit these tasks, and compare again with --audit: flaws can change ranks."
     if changes := len(source.table("rank_changes").rows):
-        yield NextStep(
-            f"Read the {count_of(changes, 'change')} of rank under the audit, in Figures."
-        )
+        yield f"Read the {count_of(changes, 'change')} of rank under the audit, in Figures."
     for decision in ("drop", "fix"):
-        if flawed := sum(row.decision == decision for row in rows):
-            text = f"Doubt the verdicts on the {count_of(flawed, 'task')} to {decision}."
-            yield NextStep(text, where={"Audit": decision})
-    if unsolved := sum(not any(row.resolved.values()) for row in rows):
-        text = f"Read the {count_of(unsolved, 'task')} that no model solves."
-        yield NextStep(text, where={"Solvers": "0"})
+        yield from tasks.step(f"Doubt the verdicts on the {{}} to {decision}.", {"Audit": decision})
+    yield from tasks.step("Read the {} that no model solves.", {"Solvers": "0"})
 
 
 def page(source: ReportSource) -> Page:
-    rows = source.optional_rows("verdicts.jsonl", TaskVerdicts)
-    answer, *reasons = [*_answer(source)] or ["This folder has no scores."]
+    entries = list(map(_entry, source.optional_rows("verdicts.jsonl", TaskVerdicts)))
+    tasks = Listing("task", entries, ("Repository", "Solvers", "Solved by", "Audit"))
+    answer, *reasons = [*_answer(source, tasks)] or ["This folder has no scores."]
+
+    def point(table: str, row: Row, column: str, label: object, series: object = "") -> Point:
+        return Point(str(label), str(series), row.get(column), _linked(tasks, table, row, column))
+
     audited = (
-        (str(row["model"]), label, row.get(view))
+        point("leaderboard", row, view, row["model"], label)
         for row in source.table("leaderboard").rows
         for view, label in _VIEWS.items()
     )
-    scores = [(str(row["model"]), "", row["success"]) for row in source.table("models").rows]
-    leaders = {name for name, _, _ in scores[:3]}
+    scores = [point("models", row, "success", row["model"]) for row in source.table("models").rows]
     by_repository = (
-        (str(row["repository"]), str(row["model"]), row["success"])
+        point("by_repository", row, "success", row["repository"], row["model"])
         for row in source.table("by_repository").rows
-        if row["model"] in leaders
+        if row["model"] in {one.label for one in scores[:3]}
     )
     return Page(
         title=f"Comparison: {source.name}",
         answer=answer,
         reasons=reasons,
-        steps=[*_steps(source, rows)],
+        steps=[*_steps(source, tasks)],
         plots=[
             plots.rates("Success", scores),
             plots.rates("Scores before and after the audit", audited),
             plots.rates("The leaders, by repository", by_repository),
         ],
         figures=source.figures,
-        entries=[*map(_entry, rows)],
-        filters=("Repository", "Solvers", "Solved by", "Audit"),
+        linked=partial(_linked, tasks),
+        listings=[tasks],
     )

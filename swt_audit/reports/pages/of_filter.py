@@ -1,20 +1,23 @@
 """Builds the report page for a result folder of `swt-audit filter`."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from more_itertools import map_reduce, unique_everseen
 from pydantic import BaseModel
 
-from swt_audit.core.estimates import Estimate, share
+from swt_audit.core.estimates import Estimate
 from swt_audit.reports.pages import plots
-from swt_audit.reports.pages.page import Entry, NextStep, Page, Section, Value
+from swt_audit.reports.pages.listing import Entry, Listing, Sentence, Value
+from swt_audit.reports.pages.page import Page, Section
+from swt_audit.reports.pages.plots import Point
 from swt_audit.reports.pages.sections import diff
 from swt_audit.reports.pages.source import ReportSource
-from swt_audit.reports.pages.wording import count_of, in_words
+from swt_audit.reports.pages.wording import in_words
 from swt_audit.workflows.filter.folder import CANDIDATES
 
 _ADVICE = {
+    "kept": "Take the kept fixes of {} from kept.jsonl, or one a task from best.jsonl.",
     "not run": "See why no test could be run on {}.",
     "none kept": "Get more fixes or tests for the {} on which no fix is kept.",
 }
@@ -92,37 +95,46 @@ def _quality(source: ReportSource) -> Iterator[str]:
     yield from (f"{k}: {in_words(v)}." for k, v in figures.items() if isinstance(v, Estimate))
 
 
+def _fix_entry(task: Entry, fix: _Fix) -> Entry:
+    cells: dict[str, Value] = {"Model": fix.model, "Decision": fix.word, "Rank": fix.rank}
+    return Entry(task.key, task.title, cells, task.sections, words=fix.reason)
+
+
 def page(source: ReportSource) -> Page:
-    fixes, tasks, kept = source.rows("results.jsonl", _Fix), defaultdict(list), defaultdict(list)
-    for fix in fixes:
-        tasks[fix.instance_id].append(fix)
-        kept[fix.model].append(fix.kept)
-    ranked = [sorted(own, key=lambda fix: fix.rank) for own in tasks.values()]
+    rows = sorted(source.rows("results.jsonl", _Fix), key=lambda fix: fix.rank)
     candidates = source.optional_rows(CANDIDATES, _Candidate)
     patches = {(one.instance_id, one.source): one.model_patch for one in candidates}
-    outcomes, steps = Counter(map(_outcome, ranked)), []
-    if outcomes["kept"]:
-        text = "Take the kept fixes from kept.jsonl, or one a task from best.jsonl."
-        steps.append(NextStep(text, where={"Outcome": "kept"}))
-    steps += (
-        NextStep(advice.format(count_of(outcomes[name], "task")), where={"Outcome": name})
-        for name, advice in _ADVICE.items()
-        if outcomes[name]
+    by_task = map_reduce(rows, lambda fix: fix.instance_id)
+    entries = {name: _entry(source, own, patches) for name, own in by_task.items()}
+    tasks = Listing("task", list(entries.values()), ("Repository", "Outcome", "First"))
+    of_fixes = [_fix_entry(entries[name], fix) for name, own in by_task.items() for fix in own]
+    fixes, kept = Listing("fix", of_fixes, ("Model", "Decision"), "fixes"), {"Decision": "kept"}
+    shares = {
+        fix.model: fixes.share(kept, {"Model": fix.model})
+        for fix in unique_everseen(rows, lambda fix: fix.model)
+    }
+    points = (Point(m, "", one, fixes.rate(one, kept, {"Model": m})) for m, one in shares.items())
+    picks = (Point(str(row["pick"]), "", row["solved"]) for row in source.table("picks").rows)
+    counts = (
+        fixes.number(kept),
+        fixes.counted({}),
+        tasks.number({"Outcome": "kept"}),
+        tasks.counted({}),
     )
-    picks = ((str(row["pick"]), "", row["solved"]) for row in source.table("picks").rows)
     return Page(
         title=f"Filter: {source.name}",
-        answer=f"The policy {source.run.policy} keeps {sum(fix.kept for fix in fixes):,} of "
-        f"{count_of(len(fixes), 'fix', 'fixes')}, on {outcomes['kept']:,} of "
-        f"{count_of(len(tasks), 'task')}.",
+        answer=Sentence("The policy {} keeps {} of {}, on {} of {}.", source.run.policy, *counts),
         reasons=[*_quality(source)],
-        steps=steps,
+        steps=[
+            step
+            for name, advice in _ADVICE.items()
+            for step in tasks.step(advice, {"Outcome": name})
+        ],
         plots=[
             plots.precision_against_recall(*(source.table(n).rows for n in ("curve", "policies"))),
             plots.rates("Tasks solved, picking one fix each", picks),
-            plots.rates("Fixes kept", ((model, "", share(own)) for model, own in kept.items())),
+            plots.rates("Fixes kept", points),
         ],
         figures=source.figures,
-        entries=[_entry(source, own, patches) for own in ranked],
-        filters=("Repository", "Outcome", "First"),
+        listings=[tasks, fixes],
     )

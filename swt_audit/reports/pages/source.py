@@ -39,21 +39,21 @@ class ReportSource:
         name, shard = self.folder.resolve().name, self.run.shard
         return f"{name}, shard {shard.index}/{shard.count}" if shard else name
 
-    def _inside(self, path: Path) -> Path:
+    def inside(self, path: Path) -> Path:
         """Refuses a link out of the folder: it could put a private file into a shared page."""
         if not path.resolve().is_relative_to(self.folder.resolve()):
             raise InputError(f"{path} leads out of {self.folder}; remove it, or copy the file in")
         return path
 
     def rows(self, name: str, shape: type[_Shape]) -> list[_Shape]:
-        return read_rows(self._inside(self.folder / name), shape)
+        return read_rows(self.inside(self.folder / name), shape)
 
     def optional_rows(self, name: str, shape: type[_Shape]) -> list[_Shape]:
         return self.rows(name, shape) if (self.folder / name).exists() else []
 
     def document(self, path: Path, shape: type[_Shape]) -> _Shape:
         try:
-            value = json.loads(read_text(self._inside(path)))
+            value = json.loads(read_text(self.inside(path)))
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}: not valid JSON") from error
         return validated([Record(str(path), value)], shape)[0]
@@ -62,7 +62,7 @@ class ReportSource:
         return self.document(self.folder / "summary.json", shape)
 
     def text(self, path: Path) -> str:
-        return self._inside(path).read_bytes().decode(errors="replace") if path.is_file() else ""
+        return self.inside(path).read_bytes().decode(errors="replace") if path.is_file() else ""
 
     def marks(self, path: Path) -> Marks:
         return self.document(path, Marks) if path.is_file() else Marks()

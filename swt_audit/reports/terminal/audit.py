@@ -16,6 +16,10 @@ from swt_audit.reports.terminal.console import Line, detail_text
 from swt_audit.workflows.audit.summary import AuditSummary, Dates
 from swt_audit.workflows.audit.workflow import Audit
 
+FALSE_ACCEPTS = "Accepted fixes that were shown to be wrong"
+# It avoids "false reject": a fix that fails on a name has not been shown to be right.
+FALSE_REJECTS = "Rejected fixes that fail only on what the prompt leaves open"
+
 
 def evidence_words(finding: Finding) -> str:
     if finding.model_labelled:
@@ -60,14 +64,8 @@ def rate_notes(summary: AuditSummary) -> Iterator[str]:
 
 
 def attempt_shares(summary: AuditSummary) -> dict[str, Estimate]:
-    """Returns the rates of doubtful verdicts on --fixes, each under a label of what it measures.
-
-    The label avoids "false reject": a fix that fails on a name has not been shown to be right.
-    """
-    shares = {
-        "Accepted fixes that were shown to be wrong": summary.false_accepts,
-        "Rejected fixes that fail only on what the prompt leaves open": summary.false_rejects,
-    }
+    """Returns the rates of doubtful verdicts on --fixes, each under a label of what it measures."""
+    shares = {FALSE_ACCEPTS: summary.false_accepts, FALSE_REJECTS: summary.false_rejects}
     return {words: estimate for words, estimate in shares.items() if estimate.n}
 
 
@@ -95,14 +93,15 @@ def review_line(summary: AuditSummary) -> str:
 
 def print_audit(console: Console, audit: Audit) -> None:
     summary, shared = audit.summary, audit.shared.findings
-    columns = (Column("Question", overflow="fold"), Column("Finding", no_wrap=True))
-    table = Table(*columns, box=None, pad_edge=False)
+    table = Table(Column("Finding", no_wrap=True), box=None, pad_edge=False)
     for heading in ("Tasks", "Rate", "95% interval", "Witnessed", "Not run"):
         table.add_column(heading, justify="right", no_wrap=True)
+    # Each question has a row of its own, since a column for them leaves no room in 80 characters.
     for question, kinds in summary.questions.items():
-        for number, (kind, rates) in enumerate(kinds.items()):
+        table.add_row(question.title(), style="bold")
+        for kind, rates in kinds.items():
             counts = (str(rates.witnessed), str(rates.not_checked))
-            table.add_row("" if number else question.title(), kind, *cells(rates.found), *counts)
+            table.add_row(f"  {kind}", *cells(rates.found), *counts)
     console.print()
     console.print(table)
     for line in (*rate_notes(summary), dates_line(summary.time)):

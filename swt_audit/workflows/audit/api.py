@@ -8,7 +8,7 @@ from typing import Any
 
 from swt_audit.auditing.findings import TaskAudit
 from swt_audit.auditing.plan import Plan
-from swt_audit.auditing.waivers import read_waivers
+from swt_audit.auditing.waivers import Waiver, read_waivers, waivers_beside
 from swt_audit.benchmarks.predictions import load_predictions
 from swt_audit.benchmarks.task import BadRow, Prediction, Task
 from swt_audit.core.cache import digest
@@ -22,7 +22,12 @@ from swt_audit.models.client import Model
 from swt_audit.models.endpoint import Endpoint
 from swt_audit.workflows.audit.export import Export
 from swt_audit.workflows.audit.gate import FailOn, read_words
-from swt_audit.workflows.audit.inputs import read_baseline, read_other_datasets, read_solvers
+from swt_audit.workflows.audit.inputs import (
+    known_findings,
+    read_baseline,
+    read_other_datasets,
+    read_solvers,
+)
 from swt_audit.workflows.audit.workflow import Audit, AuditOutput, AuditWorkflow
 from swt_audit.workflows.options import (
     DEFAULT_FOLDER,
@@ -47,6 +52,15 @@ def _warnings(plan: Plan, names: set[str], *, is_subset: bool) -> Iterator[str]:
             yield f"{option} has nothing for any of these tasks"
     if plan.attempts and plan.is_static:
         yield "--fixes are evidence only when they are run, and --static runs nothing"
+
+
+def _waivers(given: AnyPath | None, dataset: AnyPath | None, listener: Listener) -> list[Waiver]:
+    waivers = read_waivers(Path(given)) if given else []
+    beside = waivers_beside(Path(dataset).expanduser().absolute()) if dataset else None
+    if beside and beside.is_file() and (own := read_waivers(beside)):
+        listener.note(f"findings are waived by {beside}")
+        waivers += own
+    return waivers
 
 
 def audit(
@@ -83,8 +97,8 @@ def audit(
         raise InputError("effort is 1 or more, and sample is 0 or more")
     chosen, listener = Options(settings, session, options), listener or Listener(on_result)
     checks, fixes, against = as_list(checks), as_list(fixes), as_list(against)
-    known = read_baseline(Path(baseline)) if baseline else set()
-    gate = FailOn.read(as_list(fail_on), known, is_static=static)
+    earlier = read_baseline(Path(baseline)) if baseline else []
+    gate = FailOn.read(as_list(fail_on), known_findings(earlier), is_static=static)
     seconds = None if budget is None else budget_seconds(budget)
     day = date.fromisoformat(str(cutoff)[:10]) if cutoff else None
     solvers = read_solvers(Path(solved_by)) if solved_by else {}
@@ -100,7 +114,7 @@ def audit(
         solvers={name: sorted(models) for name, models in solvers.items()},
         few_solvers=min(_MOST_GUESSERS, max(map(len, solvers.values()), default=0) // 10),
         others=read_other_datasets(against),
-        waivers=read_waivers(Path(waivers)) if waivers else (),
+        waivers=_waivers(waivers, chosen.selection.dataset, listener),
     )
     loaded = chosen.load(tasks)
     files = [one for one in fixes if not isinstance(one, Prediction)]
@@ -124,6 +138,7 @@ def audit(
         origin=origin.including(replace(plan, waivers=()).deciding()),
         cutoff=day,
         sample=sample,
+        baseline=earlier,
     )
     with chosen.session(sandbox=not static) as opened:
         finished = execute(

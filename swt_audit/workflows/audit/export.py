@@ -120,9 +120,9 @@ class Export:
 
     def _row(self, name: str) -> Mapping[str, Any]:
         original, task = self.originals.get(name), self.tasks[name]
-        assert isinstance(task, Task)
         if isinstance(original, Mapping):
-            return _without_password(original, task)
+            return _without_password(original, task) if isinstance(task, Task) else original
+        assert isinstance(task, Task)
         return _task_as_row(task)
 
     def _write(self, stem: str, rows: list[Mapping[str, Any]]) -> Path:
@@ -133,18 +133,23 @@ class Export:
         suffix = Path(re.sub(COMPRESSED + "$", "", self.source)).suffix
         return write_rows(self.out / (stem + (suffix if suffix in _SUFFIXES else ".jsonl")), rows)
 
-    def chosen(self, stem: str, names: Collection[str]) -> Path:
-        """Writes these tasks, or copies their folders, and returns the path."""
+    def chosen(
+        self, stem: str, names: Collection[str], rows: Mapping[str, Mapping[str, Any]] | None = None
+    ) -> Path:
+        """Writes these tasks, or copies their folders, and returns the path.
+
+        `rows` stand in for the rows of some.
+        """
         folders = [path for path in self.originals.values() if isinstance(path, Path)]
         if not folders:
-            return self._write(stem, [self._row(name) for name in names])
+            return self._write(stem, [(rows or {}).get(name) or self._row(name) for name in names])
         (self.out / stem).mkdir(parents=True, exist_ok=True)
         for folder in (self.originals[name] for name in names):
             assert isinstance(folder, Path)
             copy_output(folder, self.out / stem / folder.name)
         return self.out / stem
 
-    def repaired(self, repairs: Mapping[str, Task]) -> tuple[Path, int]:
+    def repaired(self, repairs: Mapping[str, Task], stem: str = "repaired") -> tuple[Path, int]:
         """Writes the repairs that fit in a row, and returns the path and their number."""
         rows = (
             _repaired_row(self._row(name), old, new)
@@ -153,4 +158,4 @@ class Export:
             if not isinstance(self.originals.get(name), Path)
         )
         written: list[Mapping[str, Any]] = [row for row in rows if row]
-        return self._write("repaired", written), len(written)
+        return self._write(stem, written), len(written)

@@ -20,12 +20,13 @@ class _SolvedByRow(BaseModel):
     solved_by: TestIds
 
 
-class _BaselineRow(BaseModel):
+class BaselineRow(BaseModel):
     class Found(BaseModel):
         kind: str
         rule: str
 
     instance_id: Name
+    decision: str | None = None
     findings: list[Found]
 
 
@@ -41,12 +42,15 @@ def read_solvers(path: Path) -> dict[str, set[str]]:
     return solvers
 
 
-def read_baseline(path: Path) -> Known:
-    """Returns the findings in an earlier audit's folder, or in a file of its rows."""
+def read_baseline(path: Path) -> list[BaselineRow]:
+    """Returns the rows of an earlier audit's folder, or of a file of them."""
     if path.is_dir():
         finished_run(path, "audit")
     files = [path / "results.jsonl", path / "shared.jsonl"] if path.is_dir() else [path]
-    rows = (row for file in files for row in read_rows(file, _BaselineRow))
+    return [row for file in files for row in read_rows(file, BaselineRow)]
+
+
+def known_findings(rows: Sequence[BaselineRow]) -> Known:
     return {(row.instance_id, found.kind, found.rule) for row in rows for found in row.findings}
 
 

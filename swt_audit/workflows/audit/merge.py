@@ -23,7 +23,8 @@ from swt_audit.engine.results.shards import (
     texts_of,
 )
 from swt_audit.workflows.audit.export import write_rows
-from swt_audit.workflows.audit.folder import EXPORTS, AuditFolder
+from swt_audit.workflows.audit.folder import BASELINE, EXPORTS, AuditFolder
+from swt_audit.workflows.audit.inputs import read_baseline
 from swt_audit.workflows.audit.summary import summarise
 from swt_audit.workflows.audit.workflow import Audit
 
@@ -74,6 +75,8 @@ def merge_audits(parts: Sequence[Part], out: Path) -> Audit:
     ).findings
     shared = grader_row([_with_witness_in(out, holes[finding], finding) for finding in once])
     _join_exports(parts, order, out)
+    if (baseline := parts[0].folder / BASELINE).is_file():
+        folder.write_baseline(read_baseline(baseline))
     summary = summarise(rows, first.cutoff, first.sample)
     folder.finish(rows, shared, summary)
     whole = out.absolute()

@@ -69,7 +69,7 @@ class AuditSummary:
 
 
 @dataclass(frozen=True)
-class _Answer:
+class Answer:
     """What one kind of check says of one task."""
 
     is_flawed: bool | None
@@ -82,15 +82,15 @@ def _is_doubtful(finding: Finding) -> bool:
     return is_lead(finding) or (finding.kind == "broken" and finding.evidence == "suspected")
 
 
-def _answer(row: TaskAudit, kind: str, has_hole: Mapping[str, bool]) -> _Answer:
+def _answer(row: TaskAudit, kind: str, has_hole: Mapping[str, bool]) -> Answer:
     own = [one for one in row.findings if one.kind == kind and not one.model_labelled]
     if flaws := [one for one in own if not _is_doubtful(one)]:
-        return _Answer(True, is_witnessed=any(one.witness for one in flaws))
+        return Answer(True, is_witnessed=any(one.witness for one in flaws))
     if kind == "exploitable" and row.grader:
         is_open = has_hole.get(row.grader.id)
-        return _Answer(is_open, is_witnessed=bool(is_open))
+        return Answer(is_open, is_witnessed=bool(is_open))
     is_unknown = kind in unchecked_kinds(row.not_checked) or (kind == "broken" and bool(own))
-    return _Answer(None if is_unknown else False, has_lead=bool(own))
+    return Answer(None if is_unknown else False, has_lead=bool(own))
 
 
 def _tried_graders(rows: Sequence[TaskAudit]) -> dict[str, bool]:
@@ -100,6 +100,12 @@ def _tried_graders(rows: Sequence[TaskAudit]) -> dict[str, bool]:
         if grader and grader.holes is not None:
             has_hole[grader.id] = has_hole.get(grader.id, False) or bool(grader.holes)
     return has_hole
+
+
+def answers_by_task(rows: Sequence[TaskAudit]) -> dict[str, dict[str, Answer]]:
+    """Returns what each check says, by task and kind."""
+    has_hole = _tried_graders(rows)
+    return {r.instance_id: {kind: _answer(r, kind, has_hole) for kind in all_kinds()} for r in rows}
 
 
 def _rates(rows: Sequence[TaskAudit], kind: str) -> Rates:

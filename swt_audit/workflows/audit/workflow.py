@@ -23,6 +23,7 @@ from swt_audit.engine.session import Session
 from swt_audit.languages.locks import LockFile
 from swt_audit.workflows.audit.export import Export
 from swt_audit.workflows.audit.folder import AuditFolder
+from swt_audit.workflows.audit.inputs import BaselineRow
 from swt_audit.workflows.audit.job import AuditJob
 from swt_audit.workflows.audit.summary import AuditSummary, summarise
 
@@ -54,6 +55,7 @@ class AuditOutput:
     origin: RunInputs
     cutoff: date | None
     sample: int
+    baseline: Sequence[BaselineRow] = ()
 
 
 def _unread(row: BadRow) -> TaskAudit:
@@ -127,6 +129,7 @@ class AuditWorkflow(Workflow[AuditState, TaskAudit, Audit]):
         self._folder = AuditFolder(
             output.export.out, session.backend_name, origin, *described, self._shard
         )
+        self._folder.write_baseline(output.baseline)
 
     def add(self, job: Job[AuditState], output: AuditState) -> Iterator[TaskAudit]:
         self._folder.write_files(output.files)
@@ -155,16 +158,17 @@ class AuditWorkflow(Workflow[AuditState, TaskAudit, Audit]):
         output, path, export = self._output, self._folder.path, self._output.export
         rows, shared = list(map(self._row, self._tasks)), self._shared()
         summary = summarise(rows, output.cutoff, output.sample)
-        mended = {
-            task.instance_id: replace(task, **state.repairs)
-            for task, row in zip(self._tasks, rows, strict=True)
-            if row.decision == "fix" and all(one.repair for one in decisive_findings(row.findings))
-            # An unfinished check may still find more.
-            if isinstance(task, Task) and (state := self._states[task.instance_id]).is_finished
-            if state.repairs
-        }
+        mended, partly = dict[str, Task](), dict[str, Task]()
+        for task, row in zip(self._tasks, rows, strict=True):
+            if isinstance(task, Task) and (state := self._states[task.instance_id]).repairs:
+                is_whole = all(one.repair for one in decisive_findings(row.findings))
+                # An unfinished check may still find more.
+                is_whole &= row.decision == "fix" and state.is_finished
+                (mended if is_whole else partly)[task.instance_id] = replace(task, **state.repairs)
         kept = export.chosen("kept", [row.instance_id for row in rows if row.decision == "keep"])
         repaired, count = export.repaired(mended)
+        if partly:
+            export.repaired(partly, "partly-repaired")
         self._folder.finish(rows, shared, summary)
         return Audit(
             results=[row.under(path) for row in rows],

@@ -1,0 +1,1 @@
+"""The report page for a result folder of `swt-audit audit`."""
