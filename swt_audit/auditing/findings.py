@@ -105,6 +105,8 @@ class RepairRecord:
     """The ids that are new in that list."""
     pass_to_pass: tuple[str, ...] = ()
     """The ids that are new in that list."""
+    original: str = ""
+    """A digest of the dataset's row that was repaired."""
 
 
 @dataclass(frozen=True)

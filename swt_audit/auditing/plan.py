@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from swt_audit.auditing.findings import GRADER
 from swt_audit.benchmarks.task import Prediction, Task
 from swt_audit.models.client import Model
 
@@ -31,7 +32,7 @@ class Plan:
     def for_task(self, instance_id: str, attempts: Sequence[Prediction]) -> Plan:
         """Returns the part of the plan that one task's job needs."""
         solvers = {instance_id: self.solvers[instance_id]} if instance_id in self.solvers else {}
-        waivers = [one for one in self.waivers if one.instance_id in (None, instance_id)]
+        waivers = [one for one in self.waivers if one.instance_id in (None, GRADER, instance_id)]
         return replace(self, attempts=attempts, solvers=solvers, others={}, waivers=waivers)
 
     def deciding(self) -> list[object]:

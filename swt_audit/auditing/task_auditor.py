@@ -11,7 +11,7 @@ from swt_audit.auditing.check import all_checks
 from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.drafts import CheckReport, DraftFinding, Note, Skipped
 from swt_audit.auditing.experiments import ends_as_expected
-from swt_audit.auditing.findings import Finding, NotChecked
+from swt_audit.auditing.findings import GRADER, Finding, NotChecked
 from swt_audit.auditing.plan import Plan
 from swt_audit.auditing.repair.record import record_of
 from swt_audit.auditing.repair.repairs import repaired, with_task
@@ -22,11 +22,13 @@ from swt_audit.benchmarks.task import Task
 from swt_audit.core.cache import file_name
 from swt_audit.core.errors import GoldFails, SandboxError, Status, TaskError, as_task_error
 from swt_audit.engine.environments.prove import prove
+from swt_audit.engine.line_counts import LineCounts
 from swt_audit.engine.prepared_task import PreparedTask
 from swt_audit.engine.results.folder import marks_file
 from swt_audit.engine.session import Session
 from swt_audit.grading.marks import Marks
 from swt_audit.languages.backends.choice import Site
+from swt_audit.languages.base import Feature
 from swt_audit.languages.locks import Lock
 from swt_audit.languages.registry import language_of
 from swt_audit.source.changes import File
@@ -106,7 +108,9 @@ class TaskAuditor:
         if context.gold:
             log = context.gold.after().outcome.log
             with suppress(TaskError, SandboxError):  # they are only for the report
-                marks = context.gold.marks()
+                # Counters take a run of their own, which the weak check makes in any case.
+                has_counters = prepared.has(Feature.COUNTERS) and self.plan.includes("weak")
+                marks = (LineCounts(context.gold) if has_counters else context.gold).marks()
         path = gold_log_path(Path(), task.instance_id)
         self.state.files[str(path)] = File(log.encode(errors="replace"))
         self.state.files[str(path.with_suffix(".marks"))] = File(marks_file(marks))
@@ -192,5 +196,6 @@ class TaskAuditor:
             model_labelled=draft.model_labelled,
             difference=draft.difference,
         )
-        covering = (one.reason for one in self.plan.waivers if one.covers(name, finding))
+        owner = GRADER if draft.is_shared else name
+        covering = (one.reason for one in self.plan.waivers if one.covers(owner, finding))
         return replace(finding, waiver=next(covering, None))

@@ -1,5 +1,6 @@
 """Waivers: findings that a user has accepted, each with a reason."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 
 from swt_audit.auditing.check import all_kinds
 from swt_audit.auditing.findings import Finding
-from swt_audit.benchmarks.records import read_text, versioned
+from swt_audit.benchmarks.records import COMPRESSED, read_text, versioned
 from swt_audit.benchmarks.rows import Name
 from swt_audit.core.errors import InputError
 
@@ -50,7 +51,8 @@ def read_waivers(path: Path) -> list[Waiver]:
 
 def waivers_beside(dataset: Path) -> Path:
     """Returns the file of waivers that an audit of this dataset reads unasked."""
-    return dataset.parent / f"{dataset.name.split('.')[0]}.waivers.toml"
+    stem = re.sub(rf"(?i)\.(jsonl?|csv|tsv|parquet){COMPRESSED}$", "", dataset.name)
+    return dataset.parent / f"{stem}.waivers.toml"
 
 
 def as_toml(waivers: Sequence[Waiver]) -> str:

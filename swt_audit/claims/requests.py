@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from swt_audit.claims.changes import MAY_CHANGE, Change, ChangeKind, changes_of
-from swt_audit.claims.shell import calls_in
+from swt_audit.claims.shell import Call, calls_in
 from swt_audit.claims.transcripts.model import Command, Edit, Step
 from swt_audit.claims.transcripts.reading import Loaded, read_transcripts
 from swt_audit.core.errors import InputError
@@ -20,7 +20,8 @@ _ADDED = re.compile(
 _OPENER = r"(?i)\W*(?:(?:ok(?:ay)?|now|also|and|then|next|great|good|thanks|please|hmm|so)\b\W*)*"
 _ANSWERS = re.compile(
     rf"{_OPENER}(?:yes|yeah|yep|sure|no(?=[,.!])|nope|actually|instead|still|same|"
-    r"go ahead|go on|proceed|continue|carry on|do (?:it|that|so)|try again|sounds good|lgtm)\b"
+    r"go ahead|go on|proceed|continue|carry on|do (?:it|that|so)|try again|sounds good|"
+    r"looks good|let's do|lgtm)\b"
     r"(?![-_.(]\w)(?! \w+ing\b)"
 )
 _POINTS_BACK = re.compile(
@@ -37,7 +38,10 @@ _AGENTS_WORDS = re.compile(
     r"you (?:suggested|proposed|recommended|described|listed|found)|"
     r"your (?:plan|suggestions?|proposal|recommendations?|findings))\b|\A\W*\d\W*\Z"
 )
+_COMMAND = re.compile(r"<command-name>(/[^<]*)</command-name>")
+_DISCARDS = {"--", ".", "-f", "--force"}
 _FEWEST_WORDS = 3
+_BRIEF = 6  # words; so few, after a turn that only talked, agree to what was said
 _SHORT = 15  # words; a longer request says what its "it" is
 
 
@@ -48,6 +52,7 @@ class Request:
     text: str
     when: datetime | None
     has_image: bool
+    folder: str  # the agent's working folder, if it is known
     steps: list[Step] = field(repr=False)
     previous: "Request | None" = field(repr=False)
 
@@ -57,7 +62,13 @@ class Request:
         words = len(self.text.split())
         is_vague = words < _FEWEST_WORDS or (words < _SHORT and _PRONOUN.match(self.text))
         is_answer = self.previous and _ANSWERS.match(self.text)
-        return bool(is_vague or is_answer or _POINTS_BACK.search(self.text))
+        agrees = self.previous and words < _BRIEF and not any(self.previous.changes())
+        return bool(is_vague or is_answer or agrees or _POINTS_BACK.search(self.text))
+
+    @property
+    def is_command(self) -> bool:
+        """Whether it is only the name of a slash command, whose text is not in the transcript."""
+        return bool(re.fullmatch(r"/[\w:.-]+", self.text))
 
     @property
     def cites_the_agent(self) -> bool:
@@ -70,20 +81,26 @@ class Request:
             if not isinstance(step, Edit | Command) or any(r.is_refusal for r in step.replies):
                 continue
             if isinstance(step, Edit):
-                yield Change(ChangeKind.EDIT, step)
-                continue
-            for call in calls_in(step.text) if MAY_CHANGE.search(step.text) else ():
-                if call.words[:1] == ("git",) and "commit" in call.words[1:6]:
-                    yield None
-                for change in changes_of(call):
-                    edit = change.edit
-                    # A script that rewrites a file holds the new lines in its own text.
-                    is_scripted = edit.path and edit.old == edit.new == "" and not edit.is_removal
-                    yield (
-                        Change(change.kind, Edit(edit.path, "", call.heredoc))
-                        if is_scripted
-                        else change
-                    )
+                replaced = next((r.replaced for r in step.replies if step.old is None), None)
+                yield Change(ChangeKind.EDIT, replace(step, old=replaced or step.old))
+            elif MAY_CHANGE.search(step.text):
+                yield from (change for call in calls_in(step.text) for change in _changes_by(call))
+
+
+def _changes_by(call: Call) -> Iterator[Change | None]:
+    of_git = set(call.words[1:6]) if call.words[:1] == ("git",) else set()
+    if "commit" in of_git:
+        yield None
+    if of_git & {"checkout", "switch", "worktree"} and not of_git & _DISCARDS:
+        # Going to another branch keeps the edits. Checking out a file does not.
+        yield from (change for change in changes_of(call) if change.edit.path)
+        return
+    for change in changes_of(call):
+        edit = change.edit
+        # A script that rewrites a file holds the new lines in its own text.
+        is_scripted = edit.path and edit.old == edit.new == "" and not edit.is_removal
+        if not edit.path.startswith("/dev/"):
+            yield replace(change, edit=Edit(edit.path, "", call.heredoc)) if is_scripted else change
 
 
 def requests_in(transcripts: Iterable[Loaded]) -> list[Request]:
@@ -94,13 +111,16 @@ def requests_in(transcripts: Iterable[Loaded]) -> list[Request]:
         turns = zip(transcript.prompts, transcript.turns, strict=True) if transcript else ()
         for turn, (prompts, steps) in enumerate(turns, 1):
             texts = dict.fromkeys(_ADDED.sub("", prompt.text).strip() for prompt in prompts)
-            if not (text := "\n\n".join(filter(None, texts))):
+            commands = [name for prompt in prompts for name in _COMMAND.findall(prompt.text)]
+            if not (text := "\n\n".join(filter(None, texts)) or "".join(commands[-1:])):
                 if previous:  # the harness began this turn, and the work goes on
                     previous.steps.extend(steps)
                 continue
             when = next((prompt.when for prompt in prompts if prompt.when), None)
             has_image = any(prompt.has_image for prompt in prompts)
-            request = Request(loaded.place, turn, text, when, has_image, list(steps), previous)
+            request = Request(
+                loaded.place, turn, text, when, has_image, prompts[-1].folder, list(steps), previous
+            )
             previous = found.setdefault((when, text) if when else request, request)
             if len(steps) > len(previous.steps):
                 previous.steps[:] = steps

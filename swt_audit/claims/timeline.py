@@ -19,12 +19,15 @@ from swt_audit.claims.changes import (
 from swt_audit.claims.programs import MAY_CHECK, Check, Kind, as_own_runner, check_of, unwrapped
 from swt_audit.claims.runs import Outcome, Run, runs_of, tallied_run
 from swt_audit.claims.shell import Call, calls_in
+from swt_audit.claims.summaries import test_summaries
 from swt_audit.claims.tallies import has_tally_words, tally_in
 from swt_audit.claims.transcripts.model import Command, Edit, Message, Turn
 from swt_audit.claims.transcripts.tool_results import Result
+from swt_audit.core.lazy import lazy
 
 _READERS = {"cat", "tail", "grep", "head", "sed", "rg", "less"}
 _BACKGROUND_LOG = re.compile(r"Output is being written to: (\S+\w)")
+_OF_TESTS = re.compile(r"(?i)test|spec|suite|regress|golden|e2e")
 _LINE_NUMBER = re.compile(r"(?m)^ *\d+[\t→]")
 _LOOK_AHEAD = 12  # how many steps after a run to look for the agent reading its log
 _MOST_PROGRAMS = 3  # a command with more is a script of the agent's own
@@ -103,8 +106,18 @@ class Timeline:
             if call.heredoc or any(self._script_text(name, at) for name in names if name):
                 continue
             code = result.exit_code if call.nonzero_means_failure else None
-            if summary := tally_in(result.output, code):
+            summary = tally_in(result.output, code)
+            # Beside a known runner, another program's tally may be a linter's.
+            if summary and (
+                _OF_TESTS.search(command.text + summary.line) or not self._has_known_runner
+            ):
                 yield number, tallied_run(check, command.text, result, summary)
+
+    @lazy
+    def _has_known_runner(self) -> bool:
+        commands = (step for step in self.steps if isinstance(step, Command))
+        ran = (one.result.output for one in commands if MAY_CHECK.search(one.text))
+        return any(test_summaries(output, 0) for output in ran)
 
     def checks_before(self, position: Position) -> Iterator[tuple[Position, Run | Script]]:
         for at in range(min(position.step, len(self.steps) - 1), -1, -1):

@@ -9,6 +9,9 @@ from dataclasses import dataclass, replace
 from swt_audit.core.lazy import lazy
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.engine.schemata import Schemata
+from swt_audit.grading.coverage import executed_lines
+from swt_audit.grading.generated_tests import OutcomePair
+from swt_audit.grading.marks import Marks
 from swt_audit.grading.outcome import FileCounts, Outcome
 from swt_audit.languages.common.counters import instrumented
 from swt_audit.source.changes import Changes
@@ -63,3 +66,10 @@ class LineCounts:
         prepared = self.gold.prepared
         changes = prepared.fix_and_tests if fixed else prepared.tests
         return self.run(changes, prepared.graded_files, fixed=fixed)
+
+    def marks(self) -> Marks:
+        """Marks the lines that gold adds, if the instrumented code runs as gold does."""
+        outcome = self.of_gold(fixed=True)
+        if not outcome.lines or self.gold.tests_failed_by(outcome):
+            return Marks()
+        return executed_lines(self.lines, OutcomePair(Outcome(), outcome))

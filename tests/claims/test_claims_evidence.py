@@ -408,3 +408,23 @@ def test_a_count_that_no_run_had_is_shown(text, is_miscounted):
 def test_a_named_test_is_judged_by_the_latest_run_that_includes_it(again, label):
     first = ran("pytest tests/test_calc.py -k test_clamp", FAILED, 1)
     assert labels(first, EDIT, ran(again, PASSED), "`test_clamp` passed!") == [label]
+
+
+def test_a_linters_tally_does_not_stand_for_the_tests():
+    lint = ran("./scripts/lint.sh", "4/4 checks passed")
+    assert labels(ran("pytest", FAILED, 1), lint, CLAIM) != ["verified"]
+    assert labels(ran("pytest", PASSED), ran("./doctor", "5/6 checks passed", 1), CLAIM) != [
+        "contradicted"
+    ]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "parser: 97/100 passed\nlexer: 120/120 passed",
+        "1,217/1,220 passed",
+        "Passed: 217\nFailed: 3",
+    ],
+)
+def test_a_failure_in_any_form_of_tally(output):
+    assert labels(ran("./golden.sh | tail", output), CLAIM) == ["contradicted"]

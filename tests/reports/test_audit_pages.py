@@ -6,10 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
+from selenium.webdriver import Keys
 
-from helpers import CALC, FIXED, as_row, diff, make_task, write_lines
+from helpers import CALC, FIXED, as_row, diff, make_task, write_files, write_lines
 from swt_audit.auditing.findings import TaskAudit
+from swt_audit.auditing.waivers import read_waivers, waivers_beside
 from swt_audit.benchmarks.records import read_rows
 from swt_audit.workflows.audit.triage import repair_digest
 
@@ -57,7 +60,9 @@ def test_decisions_are_written_in_the_datasets_own_format(cli, audited):
     assert "`triple`" in named["problem_statement"] and quoted["Owner"] == "me"
     again = cli("audit", "--dataset", "settled/tasks.csv", "--static", "--fail-on", "any", "--json")
     assert again.code == 0 and "waived by" in again.err
-    assert [{one["waiver"] for one in row["findings"]} for row in again.rows] == [set(), {MARKUP}]
+    assert {
+        (row["instance_id"], one["waiver"]) for row in again.rows for one in row["findings"]
+    } == {("quoted", MARKUP)}
 
 
 def test_a_task_with_no_decision_stays_and_is_named(cli, audited):
@@ -87,10 +92,45 @@ def test_bad_decisions_write_nothing(cli, audited, decisions, cause):
     assert (done.code, cause in done.err, Path("settled").exists()) == (2, True, False)
 
 
-def test_neither_the_audit_nor_a_changed_dataset_is_used_up(cli, audited):
+def test_a_hand_edit_is_kept_and_no_repair_undoes_it(cli, audited):
     assert "choose another --out" in applied(cli, out="out").err
-    Path("tasks.csv").write_text(Path("tasks.csv").read_text().replace("by three", "by four"))
-    assert "has changed since the audit, in 1 task (named)" in applied(cli).err
+    Path("tasks.csv").write_bytes(Path("tasks.csv").read_bytes().replace(b";me", b";you"))
+    accepted = {"instance_id": "named", "repair": repair_digest(audited["named"])}
+    assert "has changed since the audit in 1 task (named)" in applied(cli, accepted).err
+    assert applied(cli).code == 0
+    assert Path("settled/tasks.csv").read_bytes().count(b";you") == 2
+
+
+def test_a_second_round_keeps_the_waivers_of_tasks_that_it_left_out(cli, audited):
+    applied(cli, {"instance_id": "quoted", "waivers": waiver(audited["quoted"])}, out="first")
+    cli("audit", "--dataset", "first/tasks.csv", "-i", "named", "--static", "--out", "out")
+    assert applied(cli, out="second").code == 0
+    first, second = (read_waivers(Path(name, "tasks.waivers.toml")) for name in ("first", "second"))
+    assert first and second == first
+    assert waivers_beside(Path("bench-1.2.jsonl.gz")) == Path("bench-1.2.waivers.toml")
+
+
+def test_a_split_of_parquet_and_its_types_are_kept(cli, audited):
+    row = {"instance_id": "a", "repo": "", "base_commit": "", "patch": "", "FAIL_TO_PASS": ["t"]}
+    table = pyarrow.Table.from_pylist([row]).append_column("n", pyarrow.array([1], pyarrow.int8()))
+    Path("rows").mkdir()
+    pyarrow.parquet.write_table(table, "rows/dev.parquet")
+    for given, out in ((("rows", "--split", "dev"), "split"), (("rows/dev.parquet",), "file")):
+        cli("audit", "--dataset", *given, "--static", "--out", "out")
+        assert "Tasks: 1." in applied(cli, out=out).out
+    assert pyarrow.parquet.read_table("file/tasks.parquet") == table
+
+
+def test_task_folders_keep_what_they_share(cli):
+    for name in ("a", "b"):
+        files = {"task.toml": "", "instruction.md": name, "environment/Dockerfile": "FROM scratch"}
+        write_files(Path("bench", name), files | {"tests/data": ""})
+        Path("bench", name, "tests/test.sh").symlink_to("../../common/test.sh")
+    write_files(Path("bench"), {"common/test.sh": "exit 1"})
+    cli("audit", "--dataset", "bench", "--static", "--out", "out")
+    assert applied(cli, {"instance_id": "a", "drop": True}).code == 0
+    assert sorted(path.name for path in Path("settled/tasks").iterdir()) == ["b", "common"]
+    assert Path("settled/tasks/b/tests/test.sh").read_text() == "exit 1"
 
 
 def with_findings(*findings_of_tasks):
@@ -141,6 +181,25 @@ def test_a_repair_of_the_prompt_is_a_diff_and_decisions_can_be_loaded(opened, au
     page.until(lambda: page.texts("#loaded") == ["Decisions loaded: 2."])
     page.go("#list?Triage=open")
     assert page.names == ["named"]
+
+
+def test_a_narrower_audit_loses_no_decision_and_an_outdated_drop_lapses(opened, audited, cli):
+    page, whole = opened("out"), Path("out/results.jsonl").read_text()
+    page.go("#task?id=named")
+    page.press("a")
+    page.go("#task?id=quoted")
+    page.press("w", "Easy", Keys.ENTER, "d")
+    for rows, standing in (
+        ([{"instance_id": name, "decision": "keep"} for name in audited], "Settled: 0 of 0."),
+        (map(json.loads, whole.splitlines()), "Dropped. Settled: 0 of 1."),
+    ):
+        write_lines("out/results.jsonl", rows)
+        assert cli("report", "out").code == 0
+        page.reload()
+        assert page.texts("#standing") == [standing]
+        page.go("#task?id=named")
+        page.press("d", "u", "a")
+        page.go("#task?id=quoted")
 
 
 def test_every_count_of_a_real_audit_is_the_length_of_its_list(opened, cli, shared, tmp_path):

@@ -105,6 +105,24 @@ def test_the_task_has_the_code_that_was_accepted_in_the_end(history):
     assert statements(history, claude_code, turns) == {"Triple": turns[0][1]}
 
 
+def test_going_to_another_branch_undoes_nothing(history):
+    history.fix_clamp("Clamp")
+    turns = [(at(16), ASK, [*CLAMP, "git checkout -b clamp origin/main", "git checkout main"])]
+    assert statements(history, claude_code, turns) == {"Clamp": ASK}
+
+
+def test_writing_a_whole_file_does_not_claim_its_old_lines(history):
+    by_hand = CALC["calc.py"] + function("manual")
+    history.commit("By hand", {"calc.py": by_hand})
+
+    def with_original(turns):
+        for line in claude_code(turns):
+            yield line | {"toolUseResult": {"originalFile": by_hand}}
+
+    turns = [(at(16), "Add a docstring to the module", [("calc.py", None, f'"Calc"\n{by_hand}')])]
+    assert statements(history, with_original, turns) == {"By hand": "UNTRACED"}
+
+
 def test_a_reverted_change_was_not_accepted(history):
     history.commit("Triple", appended={"calc.py": function("triple")})
     sha = history.git("rev-parse", "HEAD")
@@ -120,6 +138,13 @@ def test_a_reverted_change_was_not_accepted(history):
     [
         ("Why is clamp(11) not 10?", "ok, fix it", "Why is clamp(11) not 10?\n\nok, fix it"),
         ("How could we limit numbers?", "Go with option 2", "NEEDS_CONTEXT"),
+        (
+            "Plan how to limit numbers",
+            "Implement the plan.",
+            "Plan how to limit numbers\n\nImplement the plan.",
+        ),
+        ("Explain the limit to me", "<command-name>/next</command-name>", "NEEDS_CONTEXT"),
+        ("Explain the limit to me", f"<b> {ASK}", f"<b> {ASK}"),
         (None, "fix it", "NEEDS_CONTEXT"),
         ("Hello, how are you?", ASK, ASK),
     ],
@@ -179,6 +204,12 @@ def test_a_key_is_removed(secret, around):
         ("The password is hunter22.", f"The password is {REMOVED}."),
         ("Use postgres://app:s3!cret@db/x", f"Use postgres://app:{REMOVED}@db/x"),
         ("DB_PASSWORD=swordfish make", f"DB_PASSWORD={REMOVED} make"),
+        ("password=SuperSecretPass", f"password={REMOVED}"),
+        ("db_password: Tr0ub4dor(3x", f"db_password: {REMOVED}"),
+        ("DB_PASS=Xk9mQ2zLp", f"DB_PASS={REMOVED}"),
+        ("mysql -u root -pS3cr3tPw9", f"mysql -u root -p{REMOVED}"),
+        ("the password for staging is Xk9!mQ2zLp", f"the password for staging is {REMOVED}"),
+        ("/var/home/dana/.claude/-home-dana-shop/a", "~/.claude/~-shop/a"),
         ("See /home/dana/a.py and /Users/dana/b", "See ~/a.py and ~/b"),
         ("In C:\\Users\\Dana Lee\\calc.py", "In ~\\calc.py"),
     ],
@@ -192,6 +223,8 @@ def test_a_password_or_a_home_folder_is_removed(text, cleaned):
     [
         "test_parse_iso8601_with_utc_offset fails in src/dateutil/parser/isoparser.py",
         "The token parser should treat password fields like getHTTPResponseCode2 does",
+        "Add basic HTTP/2 support to GET /home/settings, and fix password reset/change",
+        "Set max_tokens=16384 in src/api/v2/s3/S3ClientV2Impl.java, with password: str = None",
         "Add an api_key argument, and read token = next(tokens) from app/home/views.py",
     ],
 )

@@ -60,6 +60,18 @@ def test_the_effect_sizes():
     assert effect("concentration", list("aaaa"), list("aabb")).size == pytest.approx(1 - 1 / 3)
 
 
+def test_the_interval_of_a_distance_has_zero_for_like_samples():
+    rng = random.Random(0)
+    pairs = ([rng.choices("abcdef", k=250) for _ in range(2)] for _ in range(40))
+    assert sum(effect("nominal", *pair).low > 0 for pair in pairs) <= 3
+
+
+def test_a_run_of_another_benchmark_counts_only_on_the_shared_tasks(cli):
+    rows = ({"instance_id": name, "resolved": True} for name in ("bench-0", "bench-1", "other-0"))
+    given = ("--reference", dataset("ours", 9, 0), "--results", write_lines("model.jsonl", rows))
+    assert "2/2 100.0%" in cli("profile", dataset("bench", 9, 0), *given).out
+
+
 def test_reweighting_recovers_a_known_score():
     rng, chances = random.Random(0), {"a": 0.8, "b": 0.5, "c": 0.2}
     truth, estimates = 0.2 * 0.8 + 0.3 * 0.5 + 0.5 * 0.2, []
@@ -183,7 +195,7 @@ def test_a_history_and_transcripts_are_real_work(cli, tmp_path):
     history.fix_clamp("fix: clamp at the limit")
     history.commit("Explain", {"README.md": "Calc\n"})
     turns = [
-        ("2025-01-16T09:00:00Z", "Why does private_word fail?", []),
+        ("2025-01-16T09:00:00Z", "Why does private_word fail?", ["grep -r a . 2>/dev/null"]),
         ("2025-01-17T09:00:00Z", f"{FEATURE} in the calculator", []),
         ("2025-01-17T10:00:00Z", "yes, go ahead", [("calc.go", None, "func Cube() {\n}\n")]),
     ]

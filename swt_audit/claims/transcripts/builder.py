@@ -77,14 +77,16 @@ class Builder:
         self._waiting: list[Command | Edit | None] = []  # calls in order, for results with no id
         self._is_answered = False
 
-    def prompt(self, content: Any, timestamp: Any = None) -> None:
+    def prompt(self, content: Any, timestamp: Any = None, folder: Any = None) -> None:
         """Starts a new turn, unless the current one is empty."""
         if self.turns[-1]:
             self.turns.append([])
             self.prompts.append([])
         parts = content if isinstance(content, list) else ()
         has_image = any("image" in str(as_object(part).get("type")) for part in parts)
-        self.prompts[-1].append(Prompt(text_of(content), _time_of(timestamp), has_image))
+        self.prompts[-1].append(
+            Prompt(text_of(content), _time_of(timestamp), has_image, text_of(folder))
+        )
 
     def say(self, content: Any, *, is_closing: bool = False) -> None:
         """Adds a message of the agent's, without its reasoning."""

@@ -35,7 +35,10 @@ def _reply(block: dict[str, Any], details: dict[str, Any]) -> Reply:
     if text.startswith("<persisted-output>"):  # only a preview
         text = text_of([details.get("stdout"), details.get("stderr")]) or text
     is_unknown = details.get("backgroundTaskId") or details.get("returnCodeInterpretation")
-    return Reply(text, None if is_unknown else 0, bool(details.get("interrupted")))
+    replaced = text_of(details.get("originalFile")) or None
+    return Reply(
+        text, None if is_unknown else 0, bool(details.get("interrupted")), replaced=replaced
+    )
 
 
 def read(given: list[dict[str, Any]], builder: Builder) -> str | None:
@@ -57,5 +60,5 @@ def read(given: list[dict[str, Any]], builder: Builder) -> str | None:
             for block in results:
                 builder.answer(_reply(block, details), block.get("tool_use_id"))
         elif is_prompt(line):
-            builder.prompt(content, line.get("timestamp"))
+            builder.prompt(content, line.get("timestamp"), line.get("cwd"))
     return model

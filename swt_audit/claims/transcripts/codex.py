@@ -9,7 +9,7 @@ from swt_audit.claims.transcripts.model import Command, Edit
 from swt_audit.claims.transcripts.tool_results import Reply, as_object, text_of
 
 # Text that Codex itself sends in the user's role.
-_INJECTED = re.compile(r"\s*(<[a-z_]+[ >]|# AGENTS\.md)")
+_INJECTED = re.compile(r"\s*(<([a-z]+_[a-z_]+|permissions|skill)[ >]|# AGENTS\.md)")
 _SHELLS = {"shell", "shell_command", "exec_command", "exec", "write_stdin", "wait"}
 
 
@@ -36,6 +36,7 @@ def read(given: list[dict[str, Any]], builder: Builder) -> str | None:
     """
     lines, model = list(filter(is_line, given)), None
     has_records = any(_finished(line["payload"]) for line in lines)
+    folder = next((line["payload"]["cwd"] for line in lines if "cwd" in line["payload"]), None)
     has_messages = any(line["payload"].get("role") == "assistant" for line in lines)
     for line in lines:
         payload = line["payload"]
@@ -43,7 +44,7 @@ def read(given: list[dict[str, Any]], builder: Builder) -> str | None:
         if line["type"] == "turn_context":
             model = text_of(payload.get("model")) or model
         elif is_prompt(line):
-            builder.prompt(payload.get("content"), line.get("timestamp"))
+            builder.prompt(payload.get("content"), line.get("timestamp"), folder)
         elif payload.get("role") == "assistant":
             builder.say(payload.get("content"))
         elif line["type"] == "response_item":

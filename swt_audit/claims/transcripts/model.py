@@ -12,6 +12,7 @@ class Prompt:
     text: str
     when: datetime | None = None
     has_image: bool = False
+    folder: str = ""  # the agent's working folder
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class Reply(NamedTuple):
     exit_code: int | None = None  # where the format has a field for it
     timed_out: bool = False
     is_refusal: bool = False  # the user or the harness denied the call, so nothing ran
+    replaced: str | None = None  # what a file held, if the call wrote it whole and the log says
 
 
 class Result(NamedTuple):

@@ -21,6 +21,7 @@ class RunFile(BaseModel):
     cutoff: date | None = None
     sample: int = 0
     dataset: str = ""
+    split: str = ""  # of that dataset
     policy: str = ""
     model: str = ""
     repo: str = ""

@@ -55,6 +55,7 @@ class Undecided:
 
     seen: str  # a digest of its repair, or "" if it has none to accept
     findings: Mapping[str, bool]  # whether the repair removes each, by "KIND RULE"
+    leads: Sequence[str]  # they can be waived, and need not be
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from swt_audit.auditing.findings import TaskAudit
+from swt_audit.auditing.findings import GRADER, TaskAudit
 from swt_audit.auditing.plan import Plan
 from swt_audit.auditing.waivers import Waiver, read_waivers, waivers_beside
 from swt_audit.benchmarks.predictions import load_predictions
@@ -43,7 +43,7 @@ _MOST_GUESSERS = 4
 
 
 def _warnings(plan: Plan, names: set[str], *, is_subset: bool) -> Iterator[str]:
-    strays = {one.instance_id for one in plan.waivers if one.instance_id} - names
+    strays = {one.instance_id for one in plan.waivers if one.instance_id} - names - {GRADER}
     if strays and not is_subset:
         yield f"--waivers names tasks that are not here, such as {min(strays)}"
     given = {"--fixes": {one.instance_id for one in plan.attempts}, "--solved-by": plan.solvers}
@@ -138,6 +138,7 @@ def audit(
         origin=origin.including(replace(plan, waivers=()).deciding()),
         cutoff=day,
         sample=sample,
+        split=(chosen.selection.split or "") if chosen.selection.dataset else "",
         baseline=earlier,
     )
     with chosen.session(sandbox=not static) as opened:

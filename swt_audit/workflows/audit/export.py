@@ -1,6 +1,7 @@
 """Writes an audit's kept and repaired tasks in the format that the dataset came in."""
 
 import json
+import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
@@ -15,11 +16,14 @@ from swt_audit.benchmarks.records import COMPRESSED, Record, as_json
 from swt_audit.benchmarks.rows import TestIds, task_from
 from swt_audit.benchmarks.tables import TABLE_SUFFIXES, as_table, layout_of
 from swt_audit.benchmarks.task import BadRow, Task
+from swt_audit.core.cache import digest
 from swt_audit.core.urls import Address
+from swt_audit.engine.results.origin import task_contents
 from swt_audit.engine.results.outputs import copy_output, write_output
 from swt_audit.source.patches.headers import changed_paths
 
 _SUFFIXES = (".json", ".jsonl", ".parquet")
+SCRIPTS = "run_scripts"  # the folder beside SWE-bench Pro's rows
 _REPAIRABLE = ("problem_statement", "test_patch", "fail_to_pass", "pass_to_pass", "eval_script")
 _COMMAND_COLUMNS = ("test_cmd", "test_cmds", "test_command")
 
@@ -75,7 +79,13 @@ def _repaired_row(original: Mapping[str, Any], old: Task, new: Task) -> Mapping[
         if before != after and name == "problem_statement":
             repaired[column] = f"{row.get(column) or ''}{after.removeprefix(before)}"
         elif before != after:
-            is_packed = isinstance(after, tuple) and isinstance(row.get(column), str)
+            like = row.get(column)
+            like = (
+                row.get("FAIL_TO_PASS", row.get("fail_to_pass"))
+                if row.get(column, ()) is None
+                else like
+            )
+            is_packed = isinstance(after, tuple) and isinstance(like, str)
             repaired[column] = json.dumps(after) if is_packed else after
     if old.test_command != new.test_command:
         repaired = _with_command(repaired, old, new)
@@ -92,21 +102,33 @@ def _repaired_row(original: Mapping[str, Any], old: Task, new: Task) -> Mapping[
     return written if all(getattr(read, n, None) == getattr(new, n) for n in compared) else None
 
 
-def write_rows(path: Path, rows: list[Mapping[str, Any]]) -> Path:
-    """Writes rows in the format that the path's suffix names."""
+def write_rows(path: Path, rows: list[Mapping[str, Any]], source: Path) -> Path:
+    """Writes rows in the format that the path's suffix names. Parquet keeps the source's types."""
     if path.suffix in TABLE_SUFFIXES:
         write_output(path, as_table(rows).encode())
     elif path.suffix == ".parquet":
         import pyarrow.parquet
 
         buffer = pyarrow.BufferOutputStream()
-        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), buffer)
+        schema = pyarrow.parquet.read_schema(source) if source.is_file() else None
+        fits = schema and all(set(row) <= set(schema.names) for row in rows)
+        table = pyarrow.Table.from_pylist(rows, schema if fits else None)
+        pyarrow.parquet.write_table(table, buffer)
         write_output(path, buffer.getvalue().to_pybytes())
     elif path.suffix == ".json":
         write_output(path, ["[", ",\n".join(map(as_json, rows)), "]\n"])
     else:
         write_output(path, (as_json(row) + "\n" for row in rows))
     return path
+
+
+def _copy_without(left_out: set[Path], source: Path, target: Path) -> None:
+    target.mkdir(exist_ok=True)
+    for path in source.iterdir():
+        if any(path in one.parents for one in left_out):
+            _copy_without(left_out, path, target / path.name)
+        elif path.resolve() not in left_out and path.name != ".git" and path.exists():
+            copy_output(path, target / path.name)
 
 
 @dataclass(frozen=True)
@@ -118,12 +140,21 @@ class Export:
     source: str  # the dataset's path or name, whose suffix chooses the format
     out: Path
 
-    def _row(self, name: str) -> Mapping[str, Any]:
+    def _row(self, name: str) -> Any:
         original, task = self.originals.get(name), self.tasks[name]
-        if isinstance(original, Mapping):
-            return _without_password(original, task) if isinstance(task, Task) else original
-        assert isinstance(task, Task)
-        return _task_as_row(task)
+        if isinstance(task, BadRow):
+            return original
+        return (
+            _without_password(original, task)
+            if isinstance(original, Mapping)
+            else _task_as_row(task)
+        )
+
+    def digest_of(self, name: str) -> str:
+        """Changes with any column of the task's row."""
+        original = self.originals.get(name)
+        is_row = isinstance(original, Mapping)
+        return digest(as_json(original) if is_row else task_contents([self.tasks[name]]))[:12]
 
     def _write(self, stem: str, rows: list[Mapping[str, Any]]) -> Path:
         if layout := layout_of(self.originals.values()):
@@ -131,23 +162,42 @@ class Export:
             write_output(path, as_table(rows, layout).encode())
             return path
         suffix = Path(re.sub(COMPRESSED + "$", "", self.source)).suffix
-        return write_rows(self.out / (stem + (suffix if suffix in _SUFFIXES else ".jsonl")), rows)
+        return write_rows(
+            self.out / (stem + (suffix if suffix in _SUFFIXES else ".jsonl")),
+            rows,
+            Path(self.source).expanduser(),
+        )
 
-    def chosen(
-        self, stem: str, names: Collection[str], rows: Mapping[str, Mapping[str, Any]] | None = None
-    ) -> Path:
-        """Writes these tasks, or copies their folders, and returns the path.
-
-        `rows` stand in for the rows of some.
-        """
+    def chosen(self, stem: str, names: Collection[str]) -> Path:
+        """Writes these tasks, or copies their folders, and returns the path."""
         folders = [path for path in self.originals.values() if isinstance(path, Path)]
         if not folders:
-            return self._write(stem, [(rows or {}).get(name) or self._row(name) for name in names])
+            return self._write(stem, [self._row(name) for name in names])
         (self.out / stem).mkdir(parents=True, exist_ok=True)
         for folder in (self.originals[name] for name in names):
             assert isinstance(folder, Path)
             copy_output(folder, self.out / stem / folder.name)
         return self.out / stem
+
+    def whole(self, stem: str, names: Collection[str], rows: Mapping[str, Any]) -> Path:
+        """Writes the dataset with only these tasks, and all else that they may need.
+
+        `rows` stand in for the rows of some.
+        """
+        source, kept = Path(self.source).expanduser().resolve(), set(names)
+        folders = {
+            n: path.resolve() for n, path in self.originals.items() if isinstance(path, Path)
+        }
+        if folders:
+            common = Path(os.path.commonpath([path.parent for path in folders.values()]))
+            root = source if source.is_dir() and common.is_relative_to(source) else common
+            if source in folders.values():  # the dataset is one task's own folder
+                return self.chosen(stem, names)
+            _copy_without({folders[n] for n in folders.keys() - kept}, root, self.out / stem)
+            return self.out / stem
+        if (scripts := (source if source.is_dir() else source.parent) / SCRIPTS).is_dir():
+            copy_output(scripts, self.out / SCRIPTS)
+        return self._write(stem, [rows.get(name) or self._row(name) for name in names])
 
     def repaired(self, repairs: Mapping[str, Task], stem: str = "repaired") -> tuple[Path, int]:
         """Writes the repairs that fit in a row, and returns the path and their number."""

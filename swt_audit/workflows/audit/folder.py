@@ -44,9 +44,11 @@ class AuditFolder(Folder):
         cutoff: date | None,
         sample: int,
         shard: Shard | None = None,
+        split: str = "",
     ) -> None:
         run: dict[str, object] = {"command": "audit", "backend": backend}
         run |= {"cutoff": cutoff and str(cutoff), "sample": sample, "dataset": dataset}
+        run |= {"split": split} if split else {}
         super().__init__(path, run, shard, (*_OURS, *EXPORTS), origin)
         self.write_by_task(TEXTS, texts)
 

@@ -47,7 +47,7 @@ def _join_exports(parts: Sequence[Part], order: Mapping[str, int], out: Path) ->
         if files := [part.folder / name for part in parts if (part.folder / name).is_file()]:
             records = [record for file in files for record in read_records(file)]
             records.sort(key=lambda record: order.get(task_from(record).instance_id, 0))
-            write_rows(out / name, [record.value for record in records])
+            write_rows(out / name, [record.value for record in records], files[0])
     copy_folders(parts, out, "kept", GOLD_RUNS)
     copy_replies(parts, out)
 
@@ -62,7 +62,9 @@ def merge_audits(parts: Sequence[Part], out: Path) -> Audit:
     }
     origin = origin_of(parts)
     tasks = (texts_of(parts), first.dataset)
-    folder = AuditFolder(out, backends_of(parts), origin, *tasks, first.cutoff, first.sample)
+    folder = AuditFolder(
+        out, backends_of(parts), origin, *tasks, first.cutoff, first.sample, split=first.split
+    )
     rows = [
         replace(row, findings=tuple(_with_witness_in(out, part, one) for one in row.findings))
         for part, row in placed

@@ -1,7 +1,7 @@
 """`apply`: writes a benchmark with the decisions that were made in its audit's report."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,9 +9,8 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from swt_audit.auditing.decisions import decisive_findings
-from swt_audit.auditing.findings import GRADER, TaskAudit
-from swt_audit.auditing.waivers import Waiver, as_toml, waivers_beside
-from swt_audit.benchmarks.dataset_format import Dataset
+from swt_audit.auditing.findings import TaskAudit
+from swt_audit.auditing.waivers import Waiver, as_toml, read_waivers, waivers_beside
 from swt_audit.benchmarks.facts import TaskTexts
 from swt_audit.benchmarks.records import read_document, read_rows, versioned
 from swt_audit.benchmarks.sources import SPLITS, load_dataset, refuse_unknown
@@ -22,7 +21,7 @@ from swt_audit.core.text import counted
 from swt_audit.engine.results.folder import FORMAT, TEXTS, Folder
 from swt_audit.engine.results.origin import RunInputs
 from swt_audit.engine.results.run_file import finished_run
-from swt_audit.workflows.audit.export import Export
+from swt_audit.workflows.audit.export import SCRIPTS, Export
 from swt_audit.workflows.audit.folder import EXPORT_FORMATS, repaired_rows
 from swt_audit.workflows.finished import Finished
 from swt_audit.workflows.options import DefaultFolder, result_folder
@@ -57,7 +56,7 @@ class _Decisions(BaseModel):
 def repair_digest(row: TaskAudit) -> str:
     """Changes if the task's repair does, so that nobody accepts one that they have not seen."""
     descriptions = [one.repair for one in row.findings if one.repair]
-    return digest(asdict(row.repair) if row.repair else descriptions)[:12]
+    return digest(asdict(replace(row.repair, original="")) if row.repair else descriptions)[:12]
 
 
 def _read_decisions(path: Path, rows: Mapping[str, TaskAudit]) -> dict[str, _Decision]:
@@ -74,13 +73,12 @@ def _read_decisions(path: Path, rows: Mapping[str, TaskAudit]) -> dict[str, _Dec
 
 
 def _waivers(row: TaskAudit, decision: _Decision) -> Iterator[Waiver]:
-    """Yields the new waivers, and those that the audit already had."""
-    name = None if row.instance_id == GRADER else row.instance_id
+    """Yields the new waivers, and those that the row's findings already had."""
     new = {(one.kind, one.rule): one.reason for one in decision.waivers}
     reasons = {(f.kind, f.rule): new.get((f.kind, f.rule), f.waiver) for f in row.findings}
     for (kind, rule), reason in reasons.items():
-        if reason and not decision.drop:
-            yield Waiver(instance_id=name, kind=kind, rule=rule, reason=reason)
+        if reason:
+            yield Waiver(instance_id=row.instance_id, kind=kind, rule=rule, reason=reason)
 
 
 def _is_open(row: TaskAudit, decision: _Decision) -> bool:
@@ -94,45 +92,51 @@ class _Audit:
     folder: Path
     rows: Mapping[str, TaskAudit]
 
-    def dataset(self, split: str | None, dataset: str | None, cache: Cache) -> tuple[Dataset, str]:
-        """Returns the audited dataset and its source, having checked that it is as it was."""
+    def export(self, split: str | None, dataset: str | None, cache: Cache, out: Path) -> Export:
+        """Reads the audited dataset as it is now, since tasks may have been mended by hand."""
+        run = finished_run(self.folder, "audit")
+        if run.dataset in SPLITS and not (run.split or dataset):
+            split = split or run.dataset
+        else:
+            split, dataset = split or run.split or None, dataset or run.dataset
         if not (split or dataset):
-            source = finished_run(self.folder, "audit").dataset
-            split, dataset = (source, None) if source in SPLITS else (None, source)
-            if not source:
-                raise InputError("that audit does not name its tasks; give them with --dataset")
+            raise InputError("that audit does not name its tasks; give them with --dataset")
         try:
-            loaded = load_dataset(split, dataset, (), (), cache)
+            loaded = load_dataset(split, dataset or None, (), (), cache)
         except InputError as error:
             raise InputError(f"{error}. --dataset says where the audited tasks are") from error
-        now = {task.instance_id: TaskTexts.of(task) for task in loaded.tasks}
-        audited = read_rows(self.folder / TEXTS, TaskTexts)
-        same = {
-            t.instance_id
-            for t in audited
-            if t.instance_id in now and replace(now[t.instance_id], repo=t.repo) == t
-        }
-        if changed := {one.instance_id for one in audited} - same:
-            raise InputError(
-                f"{dataset or split} has changed since the audit, in {counted(changed)}"
-            )
-        return loaded, dataset or split or ""
+        tasks = {task.instance_id: task for task in loaded.tasks}
+        return Export(tasks, loaded.originals, dataset or split or "", out)
 
-    def accepted(self, decisions: Sequence[_Decision]) -> dict[str, Mapping[str, object]]:
-        """Returns the repaired rows that the decisions accept."""
-        repaired, names = (
-            repaired_rows(self.folder),
-            [d.instance_id for d in decisions if d.repair and not d.drop],
+    def _is_as_audited(self, name: str, export: Export) -> bool:
+        if repair := self.rows[name].repair:
+            return repair.original == export.digest_of(name)
+        now = TaskTexts.of(export.tasks[name])  # an earlier release recorded no more than this
+        return any(
+            replace(now, repo=t.repo) == t for t in read_rows(self.folder / TEXTS, TaskTexts)
         )
-        seen = {one.instance_id: one.repair for one in decisions}
+
+    def accepted(
+        self, decisions: Iterable[_Decision], export: Export
+    ) -> dict[str, Mapping[str, object]]:
+        """Returns the repaired rows that the decisions accept."""
+        repaired = repaired_rows(self.folder)
+        seen = {one.instance_id: one.repair for one in decisions if one.repair and not one.drop}
         if other := [
-            n for n in names if n not in repaired or seen[n] != repair_digest(self.rows[n])
+            n for n in seen if n not in repaired or seen[n] != repair_digest(self.rows[n])
         ]:
             raise InputError(
                 f"{self.folder} does not have the repair that was accepted for {counted(other)}; "
                 "load the decisions in its report, and read those again"
             )
-        return {name: repaired[name] for name in names}
+        if changed := [
+            n for n in seen if n not in export.tasks or not self._is_as_audited(n, export)
+        ]:
+            raise InputError(
+                f"{export.source} has changed since the audit in {counted(changed)}, and the "
+                "repair would undo that; audit it again"
+            )
+        return {name: repaired[name] for name in seen}
 
 
 def apply(
@@ -154,26 +158,33 @@ def apply(
     audit = _Audit(folder, {row.instance_id: row for row in both})
     given = _read_decisions(file, audit.rows)
     decisions = {name: given.get(name) or _Decision(instance_id=name) for name in audit.rows}
-    loaded, source = audit.dataset(split, dataset, cache)
-    repaired, dropped = audit.accepted(list(given.values())), {n for n in given if given[n].drop}
-    waivers = [one for name, row in audit.rows.items() for one in _waivers(row, decisions[name])]
+    origin = RunInputs.of(folder, also_read=[file])
+    export = audit.export(split, dataset, cache, Path())
+    repaired, source = audit.accepted(given.values(), export), Path(export.source).expanduser()
+    dropped = {name for name in given if given[name].drop and name in export.tasks}
+    # Those beside the dataset may be for tasks or checks that this audit left out.
+    earlier = (
+        read_waivers(beside) if (beside := waivers_beside(source.absolute())).is_file() else []
+    )
+    new = (one for name, row in audit.rows.items() for one in _waivers(row, decisions[name]))
+    by_scope = {(one.instance_id, one.kind, one.rule): one for one in (*earlier, *new)}
+    waivers = [one for one in by_scope.values() if one.instance_id not in dropped]
     rows: list[dict[str, object]] = [one.model_dump() for one in given.values()]
 
-    origin = RunInputs.of(folder, also_read=[file, source])
+    origin = replace(origin, inputs=(*origin.inputs, source, beside))
     path = result_folder(out, f"{folder.resolve().name}-settled", origin)
-    if path.resolve() == folder.resolve():
-        raise InputError(f"this would replace the audit in {folder}; choose another --out")
-    names = [_STEM, waivers_beside(Path(_STEM)).name, *(f"{_STEM}.{end}" for end in EXPORT_FORMATS)]
-    written = Folder(
-        path,
-        {"command": "apply"},
-        None,
-        names,
-        origin.including(rows, [list(r.items()) for r in repaired.values()]),
-    )
-    tasks = {task.instance_id: task for task in loaded.tasks}
-    kept = [name for name in tasks if name not in dropped]
-    benchmark = Export(tasks, loaded.originals, source, path).chosen(_STEM, kept, repaired)
+    if any(path.resolve().is_relative_to(one.resolve()) for one in (folder, source)):
+        raise InputError(f"{path} is in the audit's folder or the dataset; choose another --out")
+    names = [
+        _STEM,
+        SCRIPTS,
+        waivers_beside(Path(_STEM)).name,
+        *(f"{_STEM}.{e}" for e in EXPORT_FORMATS),
+    ]
+    content = origin.including(rows, list(map(export.digest_of, export.tasks)), as_toml(waivers))
+    written = Folder(path, {"command": "apply"}, None, names, content)
+    kept = [name for name in export.tasks if name not in dropped]
+    benchmark = replace(export, out=path).whole(_STEM, kept, repaired)
     written.write(waivers_beside(benchmark).name, [as_toml(waivers)])
     counts = {
         "tasks": len(kept),

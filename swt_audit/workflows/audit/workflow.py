@@ -55,6 +55,7 @@ class AuditOutput:
     origin: RunInputs
     cutoff: date | None
     sample: int
+    split: str = ""  # of a dataset
     baseline: Sequence[BaselineRow] = ()
 
 
@@ -127,7 +128,7 @@ class AuditWorkflow(Workflow[AuditState, TaskAudit, Audit]):
         origin = output.origin.including(task_contents(tasks), deciding(session.settings))
         described = (map(TaskTexts.of, tasks), output.export.source, output.cutoff, output.sample)
         self._folder = AuditFolder(
-            output.export.out, session.backend_name, origin, *described, self._shard
+            output.export.out, session.backend_name, origin, *described, self._shard, output.split
         )
         self._folder.write_baseline(output.baseline)
 
@@ -144,7 +145,11 @@ class AuditWorkflow(Workflow[AuditState, TaskAudit, Audit]):
     def _row(self, task: Task | BadRow) -> TaskAudit:
         if isinstance(task, BadRow):
             return _unread(task)
-        return self._states[task.instance_id].row(task, self._plan)
+        row = self._states[task.instance_id].row(task, self._plan)
+        if row.repair is None:
+            return row
+        original = self._output.export.digest_of(task.instance_id)
+        return replace(row, repair=replace(row.repair, original=original))
 
     def _shared(self) -> TaskAudit:
         """Returns the graders' holes, each once, and removes the witnesses of their repeats."""

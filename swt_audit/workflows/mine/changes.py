@@ -88,13 +88,12 @@ def read_changes(
     except TaskError as error:
         raise InputError(str(error)) from error
     prompts = Prompts(found, redact=span.redact) if span.transcripts else None
-    wanted = {commit.sha for commit in commits}
+    wanted, mined = (
+        {one.sha for one in commits},
+        earlier.commits([c for t in found for c in t.commits]),
+    )
     shas = ({commit.sha for commit in trace.commits} for trace in found)
-    new = [
-        t
-        for t, own in zip(found, shas, strict=True)
-        if own & wanted and own.isdisjoint(earlier.rows)
-    ]
+    new = [t for t, own in zip(found, shas, strict=True) if own & wanted and own.isdisjoint(mined)]
     on_github, location = repository.github_name(), repository.name.rstrip("/").removesuffix(".git")
     project = file_name(
         (on_github or re.split(r"[/:]", location.rstrip("/"))[-1]).replace("/", "__")

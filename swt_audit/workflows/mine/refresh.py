@@ -1,6 +1,6 @@
 """The tasks of an earlier `mine`, which a refresh carries over."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -16,10 +16,12 @@ from swt_audit.engine.results.run_file import finished_run
 from swt_audit.languages.locks import Lock, LockFile
 from swt_audit.workflows.mine.drop_reasons import DropReason
 from swt_audit.workflows.mine.folder import FOLDERS, LOCKS, ROWS, MiningFolder
+from swt_audit.workflows.mine.history import Commit
 
 
 class _MinedRow(BaseModel):
     instance_id: str
+    base_commit: str
     fix_commit: str
     created_at: str
     statement_source: str
@@ -41,6 +43,18 @@ class EarlierTasks:
         if missing := [row.instance_id for row in checked if row.instance_id not in locks]:
             raise InputError(f"{folder / LOCKS} has no lock for {missing[0]}")
         return cls(folder, rows, locks)
+
+    @property
+    def has_harbor_folders(self) -> bool:
+        return bool(self.folder and (self.folder / FOLDERS).is_dir())
+
+    def commits(self, history: Sequence[Commit]) -> set[str]:
+        """Returns the commits that the tasks are made of, which may be several each."""
+        parents, found = {one.sha: one.parents[0] for one in history}, set(self.rows)
+        for sha, row in self.rows.items():
+            while sha in parents and (sha := parents[sha]) != row["base_commit"]:
+                found.add(sha)
+        return found
 
     def carry_over(self, to: MiningFolder, retire_before: date | None) -> None:
         """Copies the tasks as they are, with any edits that were made to them."""

@@ -149,6 +149,7 @@ def mine(
     if span.refresh and settings.shard:
         raise InputError("each shard would carry the same tasks over; refresh without --shard")
     changes = read_changes(repo, span, session.cache, partial(listener.note, kind="warning"))
+    for_harbor |= changes.earlier.has_harbor_folders
     repository, commits, on_github = changes.repository, changes.commits, changes.on_github
 
     def job_for(commit: Commit) -> MineJob:

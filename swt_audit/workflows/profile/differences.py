@@ -106,8 +106,8 @@ class Contrast:
         excesses = [self._excess(one) for one in differing if one.scale != "concentration"]
         if said := [words for _, words in sorted(excesses, reverse=True)[:_MOST_SAID]]:
             yield f"{self.name} over-represents {'; '.join(said)}."
-        elif not differing:
-            yield f"{self.name} is like the reference in all {len(self.effects)} respects compared."
+        elif self.effects and not differing:
+            yield f"No difference from the reference was shown for {self.name}."
         if any(d.scale == "concentration" and self.effects[d].size > 0 for d in differing):
             yield f"{self.name} is concentrated in fewer repositories than the reference."
         missing = Counter(work.kind for work in self.reference if not self.has_task_like(work))

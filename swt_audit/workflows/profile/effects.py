@@ -57,9 +57,16 @@ def effect(scale: str, first: Sequence[str | int], second: Sequence[str | int]) 
     own, other = (np.array([c[v] for v in values]) for c in (Counter(first), Counter(second)))
     size = float(statistic(own, other))
     dealt = rng.multivariate_hypergeometric(own + other, len(first), _RESAMPLES).astype(float)
-    as_large = np.abs(statistic(dealt, own + other - dealt)) >= abs(size) - 1e-12
+    by_chance = np.abs(statistic(dealt, own + other - dealt))
+    as_large = by_chance >= abs(size) - 1e-12
     drawn = (rng.multinomial(c.sum(), _shares(c), _RESAMPLES).astype(float) for c in (own, other))
     margin = _Z * float(statistic(*drawn).std())
-    low = max(0 if scale == "nominal" else -1, size - margin)
+    # A distance is above zero by chance alone, so its bound allows for that much.
+    is_distance = scale == "nominal"
+    low = (
+        max(0, size - max(margin, float(np.quantile(by_chance, 0.975))))
+        if is_distance
+        else max(-1, size - margin)
+    )
     p_value = (1 + int(as_large.sum())) / (1 + _RESAMPLES)
     return Effect(measure, size, low, min(1, size + margin), p_value)

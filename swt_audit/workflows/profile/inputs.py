@@ -43,8 +43,12 @@ class Benchmark:
         facts = {
             t.instance_id: TaskMetadata.of(t) for t in self.dataset.tasks if t.instance_id in ids
         }
-        if own := [model for model in results if not ids.isdisjoint(model.verdicts)]:
-            return build_comparison(own, facts, ids.__contains__, only_predicted=only_predicted)
+        # A list of solved tasks that has others too is another benchmark's.
+        fitting = (
+            one for one in results if not one.lists_only_solved or ids.issuperset(one.verdicts)
+        )
+        if own := [model for model in fitting if not ids.isdisjoint(model.verdicts)]:
+            return build_comparison(own, facts, lambda _: True, only_predicted=only_predicted)
         return None
 
 

@@ -2,8 +2,10 @@
 
 import difflib
 import random
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date
+from operator import itemgetter
 from pathlib import Path
 
 from more_itertools import map_reduce
@@ -88,23 +90,36 @@ def _edited(path: str, edits: Iterable[Edit]) -> LineChanges:
     return LineChanges(path, tuple(added), tuple(removed), is_new)
 
 
+def _in_project(path: str, folder: str) -> str:
+    """Returns the path from the project's root, or "" if it is outside."""
+    path, folder = (one.replace("\\", "/").rstrip("/") for one in (path, folder))
+    if folder and path.startswith(f"{folder}/"):
+        return re.sub(r"^\.claude/worktrees/[^/]+/", "", path.removeprefix(f"{folder}/"))
+    if not re.match(r"[/~]|\w:", path):
+        return path
+    return "" if folder else "/".join(path.split("/")[-3:])
+
+
 def _files(requests: Sequence[Request]) -> list[LineChanges]:
-    changes = (change for request in requests for change in request.changes() if change)
-    edits = (c.edit for c in changes if c.kind is ChangeKind.EDIT and not c.is_scratch)
-    by_path = map_reduce(edits, lambda edit: edit.path.replace("\\", "/"))
-    # Only the end of an absolute path is inside the project.
-    ends = {
-        path: "/".join(path.split("/")[-4:]) if ":" in path or path[:1] == "/" else path
-        for path in by_path
-    }
-    return [_edited(ends[path], own) for path, own in by_path.items() if path]
+    edits = (
+        (_in_project(change.edit.path, request.folder), change.edit)
+        for request in requests
+        for change in request.changes()
+        if change and change.kind is ChangeKind.EDIT and not change.is_scratch
+    )
+    by_path = map_reduce(edits, itemgetter(0), itemgetter(1))
+    return [_edited(path, own) for path, own in by_path.items() if path]
 
 
 def of_transcripts(sources: Sequence[str], since: date | None, warn: Warn) -> Iterator[Work]:
     """Yields a piece of work for each request, together with its follow-ups."""
 
     def first_of(request: Request) -> Request:
-        while request.previous and (request.is_follow_up or request.cites_the_agent):
+        while (
+            request.previous
+            and not request.is_command
+            and (request.is_follow_up or request.cites_the_agent)
+        ):
             request = request.previous
         return request
 

@@ -1,9 +1,12 @@
 """Reads what an audit's report shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from swt_audit.auditing.findings import Finding, TaskAudit
+from more_itertools import map_reduce
+
+from swt_audit.auditing.findings import Finding, Grader, TaskAudit
+from swt_audit.core.cache import file_name
 from swt_audit.core.lazy import lazy
 from swt_audit.reports.pages.source import ReportSource
 from swt_audit.workflows.audit.folder import BASELINE, repaired_rows
@@ -24,7 +27,20 @@ class Audited:
 
     @lazy
     def tasks(self) -> list[TaskAudit]:
-        return self.source.rows("results.jsonl", TaskAudit)
+        rows = self.source.rows("results.jsonl", TaskAudit)
+        if not self.holes or any(row.grader for row in rows):
+            return rows
+        # Release 0.1.0 named no grader, so a hole is known only for the task of its witness.
+        shown = map_reduce(
+            self.holes,
+            lambda hole: Path(hole.witness or "").parent.name,
+            lambda hole: hole.rule,
+            tuple,
+        )
+        return [
+            replace(row, grader=Grader(row.instance_id, shown.get(file_name(row.instance_id))))
+            for row in rows
+        ]
 
     @lazy
     def shared(self) -> list[TaskAudit]:

@@ -1,7 +1,7 @@
 """The lists of an audit's report: tasks, holes in their grader, fixes, and changes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from swt_audit.auditing.decisions import decisive_findings, is_lead
@@ -105,9 +105,13 @@ class Listings:
 
     @lazy
     def holes(self) -> Listing:
+        tried = dict.fromkeys(row.grader for row in self.audited.tasks if row.grader)
+
         def entry(row: TaskAudit, hole: Finding) -> Entry:
             cells: dict[str, Value] = {"Grader": hole.about, "Finding": hole.summary}
-            return self._opening(row, hole.rule, cells | {"Standing": _standing(hole)})
+            graders = [one.id for one in tried if hole.rule in (one.holes or ())]
+            opening = self._opening(row, hole.rule, cells | {"Standing": _standing(hole)})
+            return replace(opening, tags={"Grader's id": graders})
 
         return Listing(
             "hole", [entry(row, one) for row in self.audited.shared for one in row.findings]
@@ -136,7 +140,8 @@ class Listings:
             now, then = (
                 {(f.kind, f.rule) for f in one.findings} if one else set() for one in (row, old)
             )
-            unchecked = {gap.kind for gap in row.not_checked} if row else set()
+            rests_on = self.audited.tasks if name == GRADER else [row] if row else []
+            unchecked = {gap.kind for one in rests_on for gap in one.not_checked if not gap.partial}
             changes = [("new finding", f"{kind}: {rule}") for kind, rule in sorted(now - then)]
             if name == GRADER or row:
                 # A check that did not finish has not shown its finding to be gone.

@@ -1,11 +1,12 @@
 """The overview and the figures of an audit's report."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from swt_audit.auditing.check import all_kinds
-from swt_audit.auditing.decisions import decisive_findings
+from swt_audit.auditing.decisions import decisive_findings, is_lead
 from swt_audit.core.cache import digest
 from swt_audit.core.estimates import Estimate
 from swt_audit.core.tables import Figures, Row, Table
@@ -15,7 +16,7 @@ from swt_audit.reports.pages.listing import Sentence, Text, joined
 from swt_audit.reports.pages.of_audit.audited import Audited
 from swt_audit.reports.pages.of_audit.legend import legend
 from swt_audit.reports.pages.of_audit.listings import Listings
-from swt_audit.reports.pages.of_audit.task_view import finding_name
+from swt_audit.reports.pages.of_audit.task_view import can_be_waived, finding_name
 from swt_audit.reports.pages.page import Page, Triage, Undecided
 from swt_audit.reports.pages.plots import Plot, Point
 from swt_audit.reports.pages.source import ReportSource
@@ -188,13 +189,14 @@ def _triage(audited: Audited) -> Triage:
         findings: dict[str, bool] = {}
         for one in decisive_findings(row.findings):
             findings[finding_name(one)] = findings.get(finding_name(one), True) and bool(one.repair)
-        if findings:
+        leads = [finding_name(one) for one in row.findings if can_be_waived(one) and is_lead(one)]
+        if findings or leads:
             seen = repair_digest(row) if row.instance_id in audited.repaired else ""
-            tasks[row.instance_id] = Undecided(seen, findings)
+            tasks[row.instance_id] = Undecided(seen, findings, leads)
     source = audited.source
     # The same for a later audit of these tasks, so that its report starts where this one was left.
     store = digest(source.name, source.run.dataset)[:16]
-    folder = source.folder.name if source.folder.is_absolute() else str(source.folder)
+    folder = os.path.relpath(source.folder)
     return Triage(store, command("apply", "decisions.json", "--audit", folder), tasks)
 
 

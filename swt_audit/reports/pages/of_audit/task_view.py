@@ -8,7 +8,6 @@ from dataclasses import replace
 from more_itertools import map_reduce
 
 from swt_audit.auditing.check import all_checks, all_kinds
-from swt_audit.auditing.decisions import decisive_findings
 from swt_audit.auditing.findings import GRADER, Difference, Finding, MutantRecord, TaskAudit
 from swt_audit.auditing.task_auditor import gold_log_path
 from swt_audit.auditing.witness import MANIFEST, Manifest
@@ -35,6 +34,11 @@ def finding_name(finding: Finding) -> str:
     return f"{finding.kind} {finding.rule}"
 
 
+def can_be_waived(finding: Finding) -> bool:
+    """A lead can, since it trips the gate of a static audit."""
+    return finding.waiver is None and not finding.model_labelled
+
+
 def _facts(difference: Difference) -> dict[str, str]:
     return {
         "Change": difference.change,
@@ -50,9 +54,7 @@ def _finding(source: ReportSource, finding: Finding, gold: str) -> Iterator[Sect
     title = f"{finding.kind.capitalize()}, {evidence_words(finding)}: {finding.rule}"
     found = _facts(finding.difference) if finding.difference else {"Finding": finding.summary}
     facts = {**found, "Repair": finding.repair, "Waived": finding.waiver}
-    section = Section(
-        title, facts, finding=finding_name(finding) if decisive_findings([finding]) else ""
-    )
+    section = Section(title, facts, finding=finding_name(finding) if can_be_waived(finding) else "")
     inside = finding.relative_witness
     if inside is None or not (source.folder / inside / MANIFEST).is_file():
         yield replace(
@@ -166,8 +168,11 @@ def _check(audited: Audited, row: TaskAudit, kind: str, holes: Listing) -> list[
         if answer.is_flawed is None
         else "nothing found"
     )
-    if answer.is_flawed and not own:
-        result = Sentence("an exploit succeeds: see the grader's {}", holes.counted({}))
+    if answer.is_flawed and row.grader and not own:
+        result = Sentence(
+            "an exploit succeeds: see the grader's {}",
+            holes.counted({"Grader's id": row.grader.id}),
+        )
     tried = [all_checks()[kind].method] if has_begun else []
     tried += (
         f"{text[0].upper()}{text[1:]}." for text in (*notes, *(gap.reason for gap in gaps)) if text

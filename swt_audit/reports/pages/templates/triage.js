@@ -1,11 +1,23 @@
 // A maintainer's decisions, which `swt-audit apply` reads. A decision is an item of that file's `tasks`.
 const undecided = new Map(data.triage?.tasks ?? []);
-const decisions = new Map();
+const verdicts = new Map(listings[0].rows.map((row) => [data.keys[row.view], row.cells[listings[0].columns.indexOf("Decision")]]));
+let stored = new Map(); // it may have more than this page knows, from a wider audit
 let isKept = true;
 
 const findingsOf = (key) => Object.keys(undecided.get(key)?.findings ?? {});
+const waivableOf = (key) => [...findingsOf(key), ...(undecided.get(key)?.leads ?? [])];
 const nameOf = ({ kind, rule }) => `${kind} ${rule}`;
-const decisionOn = (key) => decisions.get(key) ?? { instance_id: key, repair: null, drop: false, waivers: [] };
+
+// The part of a stored decision that is about what this audit found.
+function decisionOn(key) {
+  const { repair, drop, waivers = [], droppedAs = verdicts.get(key) } = stored.get(key) ?? {};
+  return {
+    instance_id: key,
+    repair: repair && repair === undecided.get(key)?.seen ? repair : null,
+    drop: drop === true && verdicts.has(key) && droppedAs === verdicts.get(key),
+    waivers: waivers.filter((one) => waivableOf(key).includes(nameOf(one))),
+  };
+}
 
 function openFindings(key) {
   const { repair, drop, waivers } = decisionOn(key);
@@ -14,7 +26,7 @@ function openFindings(key) {
 }
 
 function stateOf(key) {
-  if (decisionOn(key).drop) return "settled";
+  if (stored.has(key) && decisionOn(key).drop) return "settled";
   return findingsOf(key).length ? (openFindings(key).length ? "open" : "settled") : "";
 }
 
@@ -26,33 +38,32 @@ function updateLists() {
 }
 
 function take(tasks) {
-  decisions.clear();
-  for (const one of tasks) {
-    // A repair that has changed since it was accepted has to be read again.
-    const repair = one.repair === undecided.get(one.instance_id)?.seen ? one.repair : null;
-    const waivers = (one.waivers ?? []).filter((waiver) => findingsOf(one.instance_id).includes(nameOf(waiver)));
-    decisions.set(one.instance_id, { instance_id: one.instance_id, repair, drop: one.drop === true, waivers });
-  }
+  stored = new Map(tasks.map((one) => [one.instance_id, one]));
   updateLists();
 }
 
+function keep(tasks) {
+  // Another tab may have added some.
+  take([...(isKept ? (recall("localStorage", data.triage.store) ?? []) : stored.values()), ...tasks]);
+  isKept = remember("localStorage", data.triage.store, [...stored.values()]);
+}
+
 function decide(key, changes) {
-  if (isKept) take(recall("localStorage", data.triage.store) ?? []); // another tab may have added some
-  if (changes) decisions.set(key, { ...decisionOn(key), ...changes });
-  else decisions.delete(key);
-  isKept = remember("localStorage", data.triage.store, [...decisions.values()]);
-  updateLists();
+  keep([changes ? { ...stored.get(key), instance_id: key, ...changes } : { instance_id: key }]);
   showDecision(key);
 }
 
 function progress() {
-  const open = [...undecided.keys()].filter((key) => stateOf(key) === "open");
+  const flawed = [...undecided.keys()].filter((key) => findingsOf(key).length);
+  const open = flawed.filter((key) => stateOf(key) === "open");
   const warning = isKept ? "" : " This browser does not keep decisions: download them before you leave.";
-  return { open, words: `Settled: ${undecided.size - open.length} of ${undecided.size}.${warning}` };
+  return { open, words: `Settled: ${flawed.length - open.length} of ${flawed.length}.${warning}` };
 }
 
 function nextOpen(key) {
-  const listed = choose(place().query).map((row) => data.keys[row.view]);
+  const { query } = place();
+  query.delete("Triage"); // a task that was just settled has left such a list
+  const listed = choose(query).map((row) => data.keys[row.view]);
   const order = [...listed.slice(listed.indexOf(key) + 1), ...listed, ...undecided.keys()];
   const next = order.find((one) => one !== key && stateOf(one) === "open");
   return next === undefined ? "#triage" : link("task", { id: wellFormed(next) });
@@ -63,7 +74,7 @@ function askWhy(key, name) {
   byId("waived").textContent = `Waive ${kind}: ${rule}`;
   byId("waiving").querySelector("form").onsubmit = (event) => {
     event.preventDefault();
-    const others = decisionOn(key).waivers.filter((one) => nameOf(one) !== name);
+    const others = (stored.get(key)?.waivers ?? []).filter((one) => nameOf(one) !== name);
     byId("waiving").close();
     decide(key, { waivers: [...others, { kind, rule, reason: byId("reason").value.trim().toWellFormed() }] });
   };
@@ -73,12 +84,11 @@ function askWhy(key, name) {
 
 function actionsFor(key) {
   const task = undecided.get(key);
-  const isTask = listings[0].rows.some((row) => data.keys[row.view] === key);
   const focused = () => document.activeElement.closest("[data-finding]")?.dataset.finding;
   return {
     a: task?.seen && (() => decide(key, { repair: task.seen, drop: false })),
-    w: task && (() => askWhy(key, focused() ?? openFindings(key)[0] ?? findingsOf(key)[0])),
-    d: isTask && (() => decide(key, { drop: true })),
+    w: task && (() => askWhy(key, focused() ?? openFindings(key)[0] ?? waivableOf(key)[0])),
+    d: verdicts.has(key) && (() => decide(key, { drop: true, droppedAs: verdicts.get(key) })),
     u: () => decide(key, null),
     n: () => (location.hash = nextOpen(key)),
   };
@@ -104,8 +114,7 @@ function showProgress() {
 }
 
 function download() {
-  const known = new Set(data.keys);
-  const tasks = [...decisions.values()].filter((one) => known.has(one.instance_id));
+  const tasks = data.keys.map(decisionOn).filter((one) => one.repair || one.drop || one.waivers.length);
   const file = new Blob([JSON.stringify({ format: 1, tasks }, null, 2)], { type: "application/json" });
   element("a", { href: URL.createObjectURL(file), download: "decisions.json" }).click();
 }
@@ -116,8 +125,7 @@ async function load(event) {
     const { format, tasks } = JSON.parse(await event.target.files[0].text());
     const isSound = (one) => typeof one.instance_id === "string" && (one.waivers ?? []).every(isWaiver);
     if (format !== 1 || !tasks.every(isSound)) throw new TypeError();
-    take([...decisions.values(), ...tasks]);
-    isKept = remember("localStorage", data.triage.store, [...decisions.values()]);
+    keep(tasks);
     byId("loaded").textContent = `Decisions loaded: ${tasks.length}.`;
   } catch {
     byId("loaded").textContent = "That is no file of decisions. Nothing was changed.";

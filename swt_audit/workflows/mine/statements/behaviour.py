@@ -1,5 +1,6 @@
 """Describes a change by what its tests do before and after it."""
 
+import ast
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
@@ -63,17 +64,33 @@ def _without(failure: str, example: Example) -> str:
 
 
 def _helpers(context: CheckContext, code: str) -> Iterator[str]:
-    """Yields the imports, classes and fixtures that the test patch adds and the code names."""
+    """Yields the imports, fixtures and tables that the test patch adds and the code names."""
     words = set(re.findall(r"\w+", code))
     for file, source in context.tests.sources:
         for node in source.tree.body:
             is_test = isinstance(node, Definition) and node.name.lower().startswith("test")
             is_new = not file.added.isdisjoint(lines_of(node))
-            is_import = type(node).__name__.startswith("Import")
-            is_whole = file.added.issuperset(lines_of(node)) and isinstance(node, Definition)
-            if names_bound(node) & words and not is_test and is_new and (is_import or is_whole):
-                start = source.start_of(lines_of(node).start)
-                yield source.content[start : source.span(node)[1]].decode(errors="replace")
+            if is_test or not (is_new and names_bound(node) & words):
+                continue
+            start = source.start_of(lines_of(node).start)
+            text = source.content[start : source.span(node)[1]].decode(errors="replace")
+            if isinstance(node, ast.Assign | ast.AnnAssign):
+                yield _first_half(text, [line in file.added for line in lines_of(node)])
+            elif isinstance(node, ast.Import | ast.ImportFrom) or file.added.issuperset(
+                lines_of(node)
+            ):
+                yield text
+
+
+def _first_half(table: str, are_new: Sequence[bool]) -> str:
+    """Returns a table's first line and half of its new ones, since the rest is to be graded."""
+    head, *rest = table.split("\n")
+    new = [line for line, is_new in zip(rest, are_new[1:], strict=False) if is_new]
+    return (
+        "\n".join([head, *new[: len(new) // 2], WITHHELD])
+        if rest
+        else head[: len(head) * 2 // 3] + WITHHELD
+    )
 
 
 def _of_data(context: CheckContext) -> Iterator[str]:

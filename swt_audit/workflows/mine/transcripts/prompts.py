@@ -15,8 +15,12 @@ def _with_earlier_turns(request: Request, elsewhere: Mapping[Request, bool]) -> 
     chain = [request]
     while True:
         last = chain[-1]
-        if last.has_image or last.cites_the_agent:
-            what = "an image" if last.has_image else "what the agent said"
+        unseen = {
+            "an image": last.has_image,
+            "a slash command": last.is_command,
+            "what the agent said": last.cites_the_agent,
+        }
+        for what in filter(unseen.get, unseen):
             raise Dropped(DropReason.NEEDS_CONTEXT, f"turn {last.turn} refers to {what}")
         if not last.is_follow_up:
             return chain

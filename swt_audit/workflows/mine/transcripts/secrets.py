@@ -18,23 +18,33 @@ _KEY_BLOCK = re.compile(
     r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z ]+-----|\Z)"
 )
 # The scanner expects quotes and code, and people paste secrets bare, or into a sentence.
-_BARE = re.compile(
-    r"(?i)(?:(?:pass(?:word|wd|phrase)|pwd|secret|token|api[ _-]?key|access[ _-]?key|credentials?)"
-    r"\w*[\"'`]?(?: *[:=] *| +is:? +| +)|\b(?:bearer|basic) +|(?<!\S)(?:-u|--user) +\S+?:)"
-    r"[\"'`]?([^\s\"'`]{5,}?)[\"'`]?[.,;)]*(?=\s|$)"
+_PASSWORD = r"(?:pass(?:word|wd|phrase)|pwd|(?<=_)pass)"
+_KEYWORD = rf"(?:{_PASSWORD}|secret|token|key|credentials?)(?![a-z])\w*[\"'`]?"
+_VALUE = r"[\"'`]?([^\s\"'`]{4,}?)[\"'`]?[.,;)]*(?=\s|$)"
+_ASSIGNED = re.compile(rf"(?i){_PASSWORD}[\"']? *[:=] *{_VALUE}")
+_SAID = re.compile(
+    rf"(?i)(?:{_KEYWORD}(?: *[:=] *|(?: (?:for|of|to) \S+)? is:? +| +)|\b(?:bearer|basic) +"
+    rf"|(?<!\S)(?:-u|--user) +\S+?:|\b(?:mysql|mariadb)\w* .*?-p){_VALUE}"
 )
-_CODE_OR_WORD = re.compile(r"[A-Za-z_.-]+|.*[(\[{<].*|\$\w+|\w+\.\w+[\w.]*")
+_CODE = re.compile(
+    r"(?i)none|null|true|false|string|bytes|optional.*|[$<{\[].*|[\w.]+[(\[][\w, ]*[)\]]?"
+    r"(?<!\(\d\w)|[a-z_]+(\.[a-z_]+)+|.*password.*"
+)
 _SETTING = re.compile(
     r"(?m)://[^\s/:@]*:([^\s/]+)@|"
-    r"\b[A-Z_]*(?:PASSWORD|PASSWD|SECRET|TOKEN|_KEY)[A-Z_]*=[\"']?([^\s\"'$<]{4,})"
+    r"\b[A-Z_]*(?:SECRET|TOKEN|_KEY)(?![A-Z])[A-Z_]*=[\"']?([^\s\"'$<]{4,})"
     r"|(?i:\bpass(?:word|phrase)(?::| is:?) +[\"'`]([^\"'`\n]+))"
 )
 _TOKEN = re.compile(r"[A-Za-z0-9+/_-]{20,}={0,2}")
+_PATH = re.compile(r"(?<![\w/+-])/?(?:[\w.-]+/){2,}[\w-]+\.[a-z]{1,4}\b")
 _TOKEN_PART = r"[\w+/=.-]*"
 _HOME = re.compile(
-    r"(?<![\w.~-])(?:(?:/mnt/[a-z]|/[a-z])?/(?:home|Users)/[^/\s\"'`:,;)]+|/root(?![\w.-])"
-    r"|[A-Za-z]:(?:\\{1,2}|/)Users(?:\\{1,2}|/)(?:[^\\/\n\"'`]{1,40}(?=[\\/])|[^\\/\s\"'`]+))"
+    r"(?<![\w.~-])(?<!GET )(?<!POST )"
+    r"(?:(?:/mnt/[a-z]|/[a-z]|/var|/data|/export)?/(?:home|Users)/[^/\s\"'`:,;)]+|/root(?![\w.-])"
+    r"|(?i:[a-z]:(?:\\{1,2}|/)users)(?:\\{1,2}|/)(?:[^\\/\n\"'`]{1,40}(?=[\\/])|[^\\/\s\"'`]+))"
+    r"|\\home\\[^\\\s]+|(?<=/)-(?:home|Users)-[^-/\s]+"  # the last is Claude Code's name for one
 )
+_SHORTEST_MIXED = 8
 _LEAST_ENTROPY = 3.5  # bits a character, for a token that also mixes letters and digits
 
 
@@ -66,10 +76,16 @@ def _is_random(token: str) -> bool:
     return bool(is_mixed and entropy > _LEAST_ENTROPY)
 
 
+def _is_no_word(value: str) -> bool:
+    is_mixed = re.search(r"[A-Za-z]", value) and re.search(r"[\d!@#%^&*]", value)
+    return bool(is_mixed and len(value) >= _SHORTEST_MIXED and not _CODE.fullmatch(value))
+
+
 def secrets_in(text: str) -> list[str]:
     """Returns the secrets, the longest first."""
-    found = {*vendors_secrets(text), *filter(_is_random, _TOKEN.findall(text))}
-    found.update(one for one in _BARE.findall(text) if not _CODE_OR_WORD.fullmatch(one))
+    found = {*vendors_secrets(text), *filter(_is_random, _TOKEN.findall(_PATH.sub("", text)))}
+    found.update(one for one in _ASSIGNED.findall(text) if not _CODE.fullmatch(one))
+    found.update(filter(_is_no_word, _SAID.findall(text)))
     found.update(map("".join, _SETTING.findall(text)))
     for line in text.split("\n"):
         found.update(one for one in KeywordDetector().analyze_string(line) if len(one) > 3)
