@@ -89,13 +89,12 @@ def test_run_tries_the_extra_tests_on_a_fix_that_looks_up_a_tested_value(tmp_pat
 def test_an_audits_repair_counts(tmp_path):
     (task,) = load_tasks(split="sample", instances=["sample__mdtoc-2"])
     audit([task], checks="weak", out="audited")
-    (witness,) = tmp_path.glob("audited/witnesses/**/wrong.patch")
+    patches = [one.read_text() for one in tmp_path.glob("audited/witnesses/**/wrong.patch")]
     with Grader([task], audit="audited", extra_tests=False) as grader:
-        wrong, right = (
-            grader.grade(task.instance_id, p) for p in (witness.read_text(), task.patch)
-        )
-    assert (wrong.resolved, wrong.reward, right.reward) == (True, 0, 1)
-    assert "the audit's repair" in wrong.warnings[-1]
+        right, *wrong = (grader.grade(task.instance_id, one) for one in (task.patch, *patches))
+    assert right.reward == 1
+    assert [(one.resolved, one.reward) for one in wrong] == [(True, 0)] * 3
+    assert "the audit's repair" in wrong[0].warnings[-1]
 
 
 def test_the_controls_run_in_each_worker_of_xdist(tmp_path):

@@ -78,16 +78,16 @@ def check(context: CheckContext) -> Reported:
         yield Skipped(_NO_MUTANT)
         return
     search = WitnessSearch(context, gold, [*mutants, *around])
-    found = search.witness()
+    found = list(search.witnesses())
     if not ((total := search.tried_in_fix) or found):
         yield Skipped("no mutant of its gold patch compiles" if mutants else _NO_MUTANT)
         return
     doubt = None if found else _doubt(context, gold, search, total)
     yield from search.records()
-    if found:
-        mutant, test = found
+    for mutant, test in found:
         subject, fix = f"a patch that {mutant.description}", context.gold_with(mutant.changes)
         yield wrong_patch_finding(context, "wrong-patch", subject, fix, test)
+    if found:
         return
     if doubt:
         yield Skipped(doubt)

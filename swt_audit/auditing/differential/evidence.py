@@ -119,14 +119,18 @@ class Evidence:
         can_add = self.gold.prepared.has(Feature.PROBES)
         return later_tests(self.context, self.gold) if can_add else []
 
-    def of_gold(
-        self, oracles: Collection[Oracle | None], *, with_later: bool = True
-    ) -> Iterator[DifferentialTests]:
-        """Yields the tests that are aimed at gold's change, the most convincing first."""
+    def nearest(self, oracles: Collection[Oracle | None]) -> Iterator[DifferentialTests]:
+        """Yields the tests that come from the prompt's code as it is, and from the graded files."""
         yield from ProbeTests.usable(self._prompt(), oracles)
         yield from in_graded_files(self.context, self.gold)
         yield from ProbeTests.usable(self._varied(), oracles)
         yield from (replace(tests, oracles=oracles) for tests in self._copied())
+
+    def of_gold(
+        self, oracles: Collection[Oracle | None], *, with_later: bool = True
+    ) -> Iterator[DifferentialTests]:
+        """Yields the tests that are aimed at gold's change, the most convincing first."""
+        yield from self.nearest(oracles)
         yield from ProbeTests.usable(self._varied_prompt(), oracles)
         yield from self._later() if with_later else ()
         yield from self._related()

@@ -6,6 +6,7 @@ from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.differential.distinguishing import DistinguishingTest, ProbeTests
 from swt_audit.auditing.differential.evidence import DifferentialTests, Evidence
 from swt_audit.auditing.differential.oracles import ANY_DIFFERENCE, ORACLES
+from swt_audit.auditing.differential.plain.writer import plain_test
 from swt_audit.auditing.differential.ungraded_tests import UngradedTests
 from swt_audit.auditing.experiments import Experiment, holds
 from swt_audit.auditing.findings import MutantRecord, MutantResult
@@ -17,11 +18,13 @@ from swt_audit.auditing.mutation.runner import (
     suspects,
 )
 from swt_audit.auditing.mutation.uncovered import unrun_lines
-from swt_audit.engine.fork_server import NO_TEST
+from swt_audit.engine.fork_server import NO_TEST, MutantBatch
 from swt_audit.engine.gold import GoldRuns
+from swt_audit.grading.outcome import Outcome
 from swt_audit.languages.mutant import Mutant
 
 MOST_REJECTIONS = 6  # of survivors, by a full run
+_MOST_FURTHER = 3  # suspects to try after the first witness
 _MOST_WAITING = 4
 _MOST_PROBED_AROUND = 16  # each runs every probe that reaches it
 
@@ -39,7 +42,7 @@ class WitnessSearch:
         self._survivors, self._killers = find_survivors(context, gold, mutants, also)
         tried = {*self._killers, *(id(one.mutant) for one in self._survivors)}
         self.tried_in_fix = sum(one.is_in_fix and id(one) in tried for one in mutants)
-        self._witnessed: Mutant | None = None
+        self._witnessed: list[Mutant] = []
         self._is_exhausted = False
         self._differing: list[Mutant] = []
         self.tried_inputs = False
@@ -101,15 +104,51 @@ class WitnessSearch:
         self._killers[id(mutant)] = failed[0] if failed else NO_TEST
         return False
 
-    def witness(self) -> _Kill | None:
+    def _first(self) -> _Kill | None:
         for _ in range(MOST_REJECTIONS * self._context.effort):
             found = next(self._kills(), None) if self._survivors else None
             if found is None:
                 break
             if self.is_accepted(found[0]):
-                self._witnessed = found[0]
+                self._witnessed.append(found[0])
                 return found
         return None
+
+    def _plain(self, kill: _Kill) -> DistinguishingTest | None:
+        mutant, test = kill
+        return plain_test(self._context, test, self._context.gold_with(mutant.changes))
+
+    def _passing(self, test: DistinguishingTest, survivors: Sequence[Survivor]) -> list[Survivor]:
+        """Returns the survivors that forks show to pass this test too."""
+        gold, prepared = self._gold, self._gold.prepared
+        changes = prepared.with_more_tests(prepared.fix, test.tests)
+        environment = gold.environment.but(only_listed=False)
+        trial = prepared.trial(environment, changes, test.files, prepared.limits())
+        batch, mutants = MutantBatch(trial, [test.test]), [one.mutant.changes for one in survivors]
+        answers = zip(survivors, MutantRunner(gold).against(batch, mutants), strict=True)
+        return [one for one, answer in answers if isinstance(answer, Outcome) and not answer.tests]
+
+    def _further(self, first: DistinguishingTest) -> Iterator[_Kill]:
+        """Yields witnesses that the earlier ones' tests let through, each with a plain test."""
+        others = [one for one in self.survivors() if one.mutant not in self._witnessed]
+        left, tries = self._passing(first, others), _MOST_FURTHER * self._context.effort
+        stages = self._evidence.nearest(ANY_DIFFERENCE)
+        while left and tries and (tests := next(stages, None)):
+            while tries and (mutant := next(iter(self._suspects(tests, left)), None)):
+                left, tries = [one for one in left if one.mutant is not mutant], tries - 1
+                kill = next(self._verified(tests, mutant), None)
+                test = kill and (self._plain(kill) if kill[1].observed else kill[1])
+                if test and self.is_accepted(mutant):
+                    self._witnessed.append(mutant)
+                    left = self._passing(test, left)
+                    yield mutant, test
+
+    def witnesses(self) -> Iterator[_Kill]:
+        """Yields wrong patches that are accepted, so that a repair of each mends more."""
+        if first := self._first():
+            test = self._plain(first) or first[1]
+            yield first[0], test
+            yield from self._further(test)
 
     def records(self) -> Iterator[MutantRecord]:
         unrun = set(unrun_lines(self._gold))
@@ -122,7 +161,7 @@ class WitnessSearch:
             if id(mutant) not in surviving and id(mutant) not in self._killers:
                 continue  # it was not tried
             result: MutantResult = "survived"
-            if mutant is self._witnessed:
+            if mutant in self._witnessed:
                 result = "witnessed"
             elif id(mutant) not in surviving:
                 result = "killed"
