@@ -157,7 +157,7 @@ def test_a_harbor_folders_own_verifier_rewards_gold_alone(cli, tmp_path, runner)
     )
     assert cli("mine", history.path, "--format", "harbor", "--out", "out").code == 0
     (task,) = load_tasks(dataset="out/tasks")
-    assert (task.problem_statement, len(task.fail_to_pass)) == ("Clamp\n", 1)
+    assert "calc.clamp(11) == ..." in task.problem_statement and len(task.fail_to_pass) == 1
     assert (
         Path(task.dockerfile).with_name("tree").joinpath("calc.py").read_text() == CALC["calc.py"]
     )

@@ -94,3 +94,14 @@ def test_of_several_tests_one_is_withheld_and_new_names_are_given(cli, tmp_path)
     text = row["problem_statement"]
     assert text.startswith("Add cubes\n") and "calc.cube(5) == 125" in text
     assert "729" not in text and "has no attribute 'cube'" in text
+
+
+@pytest.mark.sandbox
+def test_a_helper_is_shown_with_its_import(cli, tmp_path):
+    history = History(tmp_path / "calc")
+    tests = "\n\nfrom shapes import cube\n\n\ndef volume(side):\n    return cube(side)\n"
+    tests += "\n\ndef test_volume():\n    assert volume(5) == 125\n"
+    code = {"shapes.py": "def cube(number):\n    return number**3\n"}
+    history.commit("Add cubes", code, {TESTS: tests})
+    (row,) = cli("mine", history.path, "--json").rows
+    assert "from shapes import cube\ndef volume(side):" in row["problem_statement"]

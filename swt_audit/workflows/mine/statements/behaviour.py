@@ -106,7 +106,9 @@ def _of_data(context: CheckContext) -> Iterator[str]:
 
 def _parts(context: CheckContext, gold: GoldRuns, examples: Sequence[Example]) -> Iterator[str]:
     codes = [one.code() for one in examples]
-    if helpers := "\n".join(_helpers(context, "\n".join(codes))).split("\n")[:_MOST_LINES]:
+    # A fixture may need an import that the examples do not name.
+    shown = "\n".join([*codes, *_helpers(context, "\n".join(codes))])
+    if helpers := "\n".join(_helpers(context, shown)).split("\n")[:_MOST_LINES]:
         yield _fenced("\n".join(helpers), examples[0].path) if any(helpers) else ""
     said = ""
     for example, code in zip(examples, codes, strict=True):
