@@ -22,7 +22,7 @@ from swt_audit.engine.results.folder import Folder
 from swt_audit.engine.store import Store
 from swt_audit.languages.locks import LockFile
 from swt_audit.models.reply_store import ReplyStore
-from swt_audit.workflows.audit.inputs import read_baseline
+from swt_audit.workflows.audit.inputs import known_findings, read_baseline
 
 RELEASED = ROOT / "tests" / "released"
 PREDICTIONS = ROOT / "tasks" / "predictions"
@@ -124,7 +124,8 @@ def test_locks_waivers_and_a_baseline_are_obeyed(cli):
     assert (row["resolved"], row["proof"]) == (True, "given")
     leaky = ("audit", "--static", "--split", "sample", "--fail-on", "leak")
     assert (cli(*leaky).code, cli(*leaky, "--waivers", "waivers.toml").code) == (1, 0)
-    assert ("sample__mdtoc-2", "weak", "wrong-patch") in read_baseline(Path("audit"))
+    known = known_findings(read_baseline(Path("audit")))
+    assert ("sample__mdtoc-2", "weak", "wrong-patch") in known
 
 
 def test_the_store_and_the_replies_open_whole():
