@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from swt_audit.auditing.decisions import decisive_findings
-from swt_audit.auditing.findings import TaskAudit
+from swt_audit.auditing.findings import GRADER, TaskAudit
 from swt_audit.auditing.waivers import Waiver, as_toml, read_waivers, waivers_beside
 from swt_audit.benchmarks.facts import TaskTexts
 from swt_audit.benchmarks.records import read_document, read_rows, versioned
@@ -194,8 +194,11 @@ def apply(
     }
     written.complete(rows, summary := {"format": FORMAT, **counts})
     notes = [" ".join(f"{name.capitalize()}: {count:,}." for name, count in counts.items())]
-    if still := [name for name, row in audit.rows.items() if _is_open(row, decisions[name])]:
-        notes.append(f"Findings are still open in {counted(still)}, which stay as they were.")
+    still = [name for name, row in audit.rows.items() if _is_open(row, decisions[name])]
+    if tasks := [name for name in still if name != GRADER]:
+        notes.append(f"Findings are still open in {counted(tasks)}, which stay as they were.")
+    if GRADER in still:
+        notes.append("A hole is still open in the grader that the tasks share.")
     outputs = [f"For --dataset: {benchmark}. An audit of it reads the waivers beside it."]
     return Finished(
         results=rows,
