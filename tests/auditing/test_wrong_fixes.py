@@ -167,7 +167,7 @@ def test_no_repair_rejects_a_fix_that_is_not_doubted(tmp_path):
     finding, row = finding_and_row("alone", {})
     assert finding.repair
     results = [one.result for one in row.mutants]
-    assert results.count("witnessed") == 1
+    assert results.count("witnessed") == sum(one.rule == "wrong-patch" for one in row.findings) == 2
     assert row.mutation_score == round(results.count("killed") / len(results), 3)
     assert all((one.result == "killed") == bool(one.killed_by) for one in row.mutants)
 
