@@ -56,4 +56,7 @@ def waivers_beside(dataset: Path) -> Path:
 
 
 def as_toml(waivers: Sequence[Waiver]) -> str:
-    return tomli_w.dumps(_Waivers(waiver=list(waivers)).model_dump(exclude_none=True))
+    """Writes a table for each, since TOML lets nobody append one to an inline array."""
+    document = _Waivers(waiver=list(waivers)).model_dump(exclude_none=True)
+    tables = [f"\n[[waiver]]\n{tomli_w.dumps(one)}" for one in document.pop("waiver")]
+    return "".join([tomli_w.dumps(document), *tables])

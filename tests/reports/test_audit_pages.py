@@ -12,7 +12,7 @@ from selenium.webdriver import Keys
 
 from helpers import CALC, FIXED, as_row, diff, make_task, write_files, write_lines
 from swt_audit.auditing.findings import TaskAudit
-from swt_audit.auditing.waivers import read_waivers, waivers_beside
+from swt_audit.auditing.waivers import Waiver, as_toml, read_waivers, waivers_beside
 from swt_audit.benchmarks.records import read_rows
 from swt_audit.workflows.audit.triage import repair_digest
 
@@ -208,3 +208,12 @@ def test_every_count_of_a_real_audit_is_the_length_of_its_list(opened, cli, shar
     done = cli("audit", "--dataset", "tasks.jsonl", "--static", "--out", "real", **mirrors)
     assert done.code == 0, done.err
     assert opened("real").wrong_counts(fewest=40) == []
+
+
+@pytest.mark.parametrize("count", [0, 1])
+def test_a_waiver_can_be_appended_to_those_that_apply_writes(count):
+    written = as_toml([Waiver(instance_id="a", kind="weak", reason="short")] * count)
+    Path("w.toml").write_text(
+        f'{written}[[waiver]]\ninstance_id = "b"\nkind = "leak"\nreason = "known"\n'
+    )
+    assert [one.instance_id for one in read_waivers(Path("w.toml"))] == ["a"] * count + ["b"]

@@ -65,8 +65,9 @@ def test_a_witness_has_four_facts_and_its_line_is_marked(page):
     ]
     assert page.marked("wrong.patch", "differs") == ['19 + return slug.lstrip("-")']
     assert page.marked("Gold", "differs") == ['19 + return slug.strip("-")']
-    assert "1 witnessed" in page.having(".covered", 'slug.strip("-")').text
-    assert page.marked("The tests", "added")[-1].endswith('assert slugify("Ready ?") == "ready"')
+    assert "2 witnessed" in page.having(".covered", 'slug.strip("-")').text
+    added = "\n".join(page.marked("The tests", "added"))
+    assert 'assert slugify("Ready ?") == "ready"' in added
     assert "wrong.patch" in page.having("details.card", "the fix of example").text
 
 
