@@ -13,7 +13,7 @@ from swt_audit.auditing.decisions import decisive_findings
 from swt_audit.auditing.findings import Finding
 from swt_audit.core.cache import digest
 from swt_audit.engine.results.folder import REPORT_MARK
-from swt_audit.reports.pages.of_audit.audited import audited_rows
+from swt_audit.reports.pages.of_audit.audited import Audited
 from swt_audit.reports.pages.source import ReportSource
 from swt_audit.reports.pages.wording import command
 
@@ -76,7 +76,7 @@ def as_sarif(source: ReportSource) -> str:
     """Returns the file's text. Waived findings go in `properties`: GitHub ignores suppressions."""
     places, fallback = _places(source), (_uri(source.folder / "results.jsonl"), 1)
     results, waived, seen = [], [], Counter[str]()
-    for row in audited_rows(source):
+    for row in Audited(source).rows:
         name = row.instance_id
         for finding in row.findings:
             # GitHub's default hashes the line's text, but many rows start alike, and rows move.

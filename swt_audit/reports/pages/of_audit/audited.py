@@ -14,12 +14,6 @@ from swt_audit.workflows.audit.inputs import BaselineRow, read_baseline
 from swt_audit.workflows.audit.summary import Answer, AuditSummary, answers_by_task, summarise
 
 
-def audited_rows(source: ReportSource) -> list[TaskAudit]:
-    """Returns each task's row, then the row of the tasks' shared grader if it has findings."""
-    shared = [row for row in source.rows("shared.jsonl", TaskAudit) if row.findings]
-    return [*source.rows("results.jsonl", TaskAudit), *shared]
-
-
 @dataclass(frozen=True)
 class Audited:
     source: ReportSource
@@ -46,6 +40,11 @@ class Audited:
     def shared(self) -> list[TaskAudit]:
         """The grader's row, if it has findings."""
         return [row for row in self.source.rows("shared.jsonl", TaskAudit) if row.findings]
+
+    @property
+    def rows(self) -> list[TaskAudit]:
+        """Each task's row, then the grader's."""
+        return [*self.tasks, *self.shared]
 
     @property
     def holes(self) -> list[Finding]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 from swt_audit.auditing.decisions import decisive_findings, is_lead
 from swt_audit.auditing.findings import GRADER, Attempt, Finding, TaskAudit
@@ -84,9 +83,9 @@ class Listings:
             "Triage": "",
         }
         tags["Review"] = "drawn" if row.instance_id in drawn else ""
-        view = partial(sections, self.audited, row, self.holes)
         parts += [_IN_THE_GRADER] if is_shared else []
-        return Entry(row.instance_id, row.instance_id, cells, view, tags, parts, _words(row))
+        opening = self._opening(row, row.instance_id, cells)
+        return replace(opening, tags=tags, parts=parts, words=_words(row))
 
     @lazy
     def tasks(self) -> Listing:
@@ -133,7 +132,7 @@ class Listings:
         return Listing("fix", entries, ("Model", "Verdict", "Audit", "After the repair"), "fixes")
 
     def _changes(self) -> Iterator[Entry]:
-        rows = {row.instance_id: row for row in (*self.audited.tasks, *self.audited.shared)}
+        rows = {row.instance_id: row for row in self.audited.rows}
         earlier = {row.instance_id: row for row in self.audited.baseline or ()}
         for name in dict.fromkeys([*rows, *earlier]):
             row, old = rows.get(name), earlier.get(name)

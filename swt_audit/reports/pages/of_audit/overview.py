@@ -185,7 +185,7 @@ def _plots(lists: Listings, figures: Figures) -> Iterator[Plot | None]:
 
 def _triage(audited: Audited) -> Triage:
     tasks = {}
-    for row in (*audited.tasks, *audited.shared):
+    for row in audited.rows:
         findings: dict[str, bool] = {}
         for one in decisive_findings(row.findings):
             findings[finding_name(one)] = findings.get(finding_name(one), True) and bool(one.repair)
