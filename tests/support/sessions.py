@@ -6,7 +6,7 @@ an old text of None writes the whole file.
 
 import json
 
-ROOT = "/home/dana/work/project"
+ROOT = "/home/dana/project"
 
 
 def _claude_call(step):
