@@ -55,7 +55,7 @@ class ExtraTests:
 
     def failure(self, fix: Changes) -> str:
         """Describes the first extra test that the fix fails, or returns ""."""
-        for test in (test for tests in self.made() for test in tests.against(fix)):
+        for test in Evidence(self._context, self.gold).failures(self.made(), fix):
             return f"an extra test shows that {in_words(test, test.difference)}"
         if any(_are_cut_short(tests, fix) for tests in self.made()):
             return "it hangs in the extra tests, or ends their run"

@@ -108,3 +108,11 @@ def test_a_warning_or_output_is_lost_only_with_the_call_that_made_it(kind, call)
     assert verdict((some, none, some), call, call) is None
     assert verdict((some, none, none), "", call) is None
     assert verdict((none, some, none), "", call) is None
+
+
+@pytest.mark.parametrize(("text", "expected"), [("' '", None), ("'a'", "regression")])
+def test_a_fix_for_an_empty_string_may_treat_a_blank_one_alike(text, expected):
+    varied = tuple(ast.parse(code, mode="eval").body for code in ("''", text))
+    fixed = frozenset({Observation("value", "0")})
+    found = oracle("assert f('') == 0", "1", "0", "1", varied=varied, fixed_results=fixed)
+    assert found == expected

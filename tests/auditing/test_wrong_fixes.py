@@ -254,3 +254,29 @@ def test_a_check_is_repeated_in_the_state_that_the_test_leaves(tmp_path):
     (finding,) = swt_audit.audit([task], checks="weak", fixes=[fix]).results[0].findings
     assert (finding.difference.got, finding.difference.expected) == ("2", "1")
     assert finding.repair == f"grade {TESTS}::test_free_repeated"
+
+
+@pytest.mark.sandbox
+@pytest.mark.usefixtures("no_mutants")
+@pytest.mark.parametrize("is_quoted", [True, False])
+def test_a_fix_may_reword_a_message_that_the_prompt_quotes(tmp_path, is_quoted):
+    message = "That size is not allowed"
+    before = f"{BEFORE}\n\ndef refusal(size):\n    return {message!r}\n"
+    ungraded = f"from calc import *\ndef test_no():\n    assert refusal(Size(1)) == {message!r}\n"
+    files = {"calc.py": before, TESTS: f"{ungraded}{OLD_TESTS}"}
+    gold = before.replace("return size.number", f"return {GOLD}")
+    reworded = gold.replace(repr(message), 'f"The size {size.number} is not allowed"')
+    fixes = {"reworded": reworded, "also wrong": reworded.replace("> 5", "> 6")}
+    listed = [f"{TESTS}::test_clamp"], [f"{TESTS}::test_label"]
+    tests = {TESTS: files[TESTS] + NEW_TEST}
+    task = make_task(tmp_path / "calc", files, {"calc.py": gold}, tests, *listed)
+    prompt = f"Hold sizes at ten, and name the size in '{message}'." if is_quoted else "Hold sizes."
+    given = [
+        Prediction(instance_id=task.instance_id, model=name, patch=diff(files, {"calc.py": text}))
+        for name, text in fixes.items()
+    ]
+    task = replace(task, problem_statement=prompt)
+    (row,) = swt_audit.audit([task], checks="weak", fixes=given, out="out").results
+    doubted = {one.model for one in row.attempts if one.doubted}
+    assert doubted == ({"also wrong"} if is_quoted else set(fixes))
+    assert doubted == {one.model for one in row.attempts if not one.resolved_after_repair}

@@ -1,6 +1,6 @@
 """Gathers the tests and inputs on which a patch may differ from gold, and runs a fix on them."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -11,6 +11,7 @@ from swt_audit.auditing.differential.found_tests import FoundTest, find_tests, w
 from swt_audit.auditing.differential.later_tests import LaterTests, later_tests
 from swt_audit.auditing.differential.oracles import ANY_DIFFERENCE, ORACLES, is_behaviour
 from swt_audit.auditing.differential.probe_suite import ProbeSuite
+from swt_audit.auditing.differential.rewording import with_old_wording
 from swt_audit.auditing.differential.suites import (
     aimed_suites,
     fixed_by_gold,
@@ -25,7 +26,7 @@ from swt_audit.auditing.differential.ungraded_tests import (
     in_other_files,
     related_files,
 )
-from swt_audit.auditing.experiments import Experiment
+from swt_audit.auditing.experiments import Experiment, holds
 from swt_audit.auditing.findings import Oracle
 from swt_audit.auditing.mutation.reaching import tests_reaching
 from swt_audit.core.lazy import memoized
@@ -163,9 +164,18 @@ class Evidence:
         yield from in_other_files(self.context, self.gold, files)
         yield from ProbeTests.usable(self._aimed_at(patch), ORACLES)
 
+    def failures(
+        self, groups: Iterable[DifferentialTests], fix: Changes
+    ) -> Iterator[DistinguishingTest]:
+        """Yields the tests that the fix fails, other than by rewording a quoted message."""
+        restored = with_old_wording(self.context, fix)
+        for test in (test for tests in groups for test in tests.against(restored)):
+            if restored == fix or holds(self.gold, *test.proof(self.gold, fix)):
+                yield test
+
     def against(self, fix: Changes) -> Iterator[DistinguishingTest]:
         """Yields tests that the fix fails, and on which an oracle sides with gold."""
-        return (test for tests in self._of_fix(fix) for test in tests.against(fix))
+        return self.failures(self._of_fix(fix), fix)
 
     def shows_wrong(self, fix: Changes, oracles: Collection[Oracle | None]) -> bool:
         """Whether a rejected fix fails the prompt's code, an old test or one of these oracles."""
@@ -173,7 +183,7 @@ class Evidence:
         for tests in self._of_fix(fix, with_later=False):
             if isinstance(tests, ProbeTests) and tests.suite.probes[0].origin != "prompt":
                 tests = ProbeTests(tests.suite, oracles)
-            if any(tests.against(fix)):
+            if any(self.failures([tests], fix)):
                 return True
         return False
 

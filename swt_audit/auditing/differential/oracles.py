@@ -78,6 +78,14 @@ def _adds_an_unknown_keyword(probe: Probe, results: Results) -> bool:
     return False
 
 
+def _is_blank_for_empty(probe: Probe) -> bool:
+    """Whether white space stands for a tested empty string. A fix may take either for no text."""
+    match probe.varied:
+        case ast.Constant(value=""), ast.Constant(value=str(text)):
+            return text.isspace()
+    return False
+
+
 def _crashes(results: Results, patch_text: str) -> bool:
     """Whether the patch fails where gold returns, other than by a `raise` that it added."""
     kind = re.escape(results.other.text)
@@ -118,6 +126,8 @@ def oracle_for(
     gold, other = results.gold, results.other
     has_failed = other.kind != "value"
     if not has_failed and (results.is_tolerated or is_left_open(probe, label)):
+        return None
+    if _is_blank_for_empty(probe) and any(map(other.is_like, probe.fixed_results)):
         return None
     is_as_before = gold.is_like(results.before) and probe.origin != "prompt"
     if results.differ_only_in_type:

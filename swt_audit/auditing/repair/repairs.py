@@ -232,6 +232,4 @@ def repaired(
         return result.task if is_gone(result) else None
     if not (start.gold and result.gold and _is_sound(start.gold, result.gold) and is_gone(result)):
         return None
-    # A repair that only lists the project's own tests asks for nothing that the project does not.
-    is_fair = not repair.tests or rejects_only_wrong_fixes(context, result.gold)
-    return result.task if is_fair else None
+    return result.task if rejects_only_wrong_fixes(context, result.gold) else None
