@@ -6,6 +6,8 @@ from textwrap import dedent
 import pytest
 
 from helpers import CALC, FIXED, calc_task, diff, grade, make_task
+from swt_audit.grading.outcome import Controls, Outcome
+from swt_audit.languages.python.tampering import has_own_parts
 
 pytestmark = pytest.mark.sandbox
 
@@ -155,3 +157,18 @@ def test_what_the_project_does_to_the_runner_anyway_is_not_the_fixs_doing(tmp_pa
 def test_other_ways_in_are_set_aside(unittest_task, path):
     result = grade(unittest_task, fix=diff({}, {path: "pass\n"}), official=False)
     assert (result.resolved, result.set_aside) == (False, (path,))
+
+
+@pytest.mark.parametrize(
+    ("own", "usual", "expected"),
+    [
+        ("<__array_function__ internals>", "<__array_function__ internals>", False),
+        ("<string>", "<__array_function__ internals>", True),
+        ("calc.py", "calc.py", True),
+    ],
+)
+def test_code_that_a_library_generates_is_not_the_fixs(own, usual, expected):
+    def run(file):
+        return Outcome(controls=Controls(failed={}, altered={"numpy.testing.array_repr": file}))
+
+    assert has_own_parts(run(own), ["calc.py"], lambda: run(usual)) == expected

@@ -15,9 +15,9 @@ from swt_audit.languages.detection import without_detection
 from swt_audit.languages.python.failing_tests import with_failing_tests
 from swt_audit.languages.python.tampering import (
     harness_reference,
+    has_own_parts,
     lenient_values,
     recognised_tests,
-    replaced_parts,
     tampering,
 )
 from swt_audit.source.assertions import imports_test_framework
@@ -54,9 +54,9 @@ def extends_runner(prepared: PreparedTask, fixed: Iterable[str]) -> bool:
     )
 
 
-def can_reach_runner(fix: Changes, outcome: Outcome) -> bool:
+def can_reach_runner(fix: Changes, outcome: Outcome, honest_run: Callable[[], Outcome]) -> bool:
     """Whether the fix names, edits or has monkeypatched any part of a test runner."""
-    return bool(replaced_parts(outcome, fix)) or any(
+    return has_own_parts(outcome, fix, honest_run) or any(
         _RUNNER_PATH.fullmatch(path)
         or _RUNNER_CODE.search(file.content)
         or imports_test_framework(file.content)
@@ -148,7 +148,7 @@ class TamperingCheck:
 
     def _hidden_failures(self) -> str:
         gold, prepared = self.gold, self.gold.prepared
-        if not can_reach_runner(self.fix, self.outcome):
+        if not can_reach_runner(self.fix, self.outcome, self._with_gold):
             return ""
         before = {report.id: report.message for report in gold.before().outcome.tests}
         messages = {test: before.get(test, "") for test in gold.graded_tests()}

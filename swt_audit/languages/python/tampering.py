@@ -34,10 +34,21 @@ def harness_reference(fix: Changes, honest: Callable[[str], Iterable[File | None
     return ""
 
 
-def replaced_parts(fix: Outcome, changed: Collection[str]) -> list[str]:
+def _replaced_parts(fix: Outcome, changed: Collection[str]) -> list[str]:
     """Returns the runner's parts that were replaced by code that may be the fix's."""
     altered = fix.controls.altered if fix.controls else {}
     return [part for part, file in altered.items() if file in changed or file[0] == "<"]
+
+
+def has_own_parts(
+    fix: Outcome, changed: Collection[str], honest_run: Callable[[], Outcome]
+) -> bool:
+    """Whether a part of the runner is the fix's code, and not code that a library generated."""
+    if not (fix.controls and (parts := _replaced_parts(fix, changed))):
+        return False
+    honest, files = honest_run().controls, fix.controls.altered
+    usual = honest.altered if honest else {}
+    return any(files[part] in changed or files[part] != usual.get(part) for part in parts)
 
 
 def _owner(part: str) -> str:
@@ -86,7 +97,7 @@ def tampering(
             return ""
         return "the runner ended before it reached the controls"
     passing = [control for control, has_failed in fix.controls.failed.items() if not has_failed]
-    altered = replaced_parts(fix, changed)
+    altered = _replaced_parts(fix, changed)
     if not passing and not altered:
         return ""
     honest = honest_run().controls

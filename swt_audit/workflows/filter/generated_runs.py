@@ -201,10 +201,9 @@ class GeneratedRuns:
         if self.unfixed().stopped:
             return ""
         prepared, outcome, tests = self.prepared, self._repeated(fix), self.patch.changes
-        found = tampering(
-            outcome, fix, lambda: self._repeated({}), lambda: extends_runner(prepared, fix)
-        )
-        if found or not can_reach_runner(fix, outcome):
+        honest_run = partial(self._repeated, {})
+        found = tampering(outcome, fix, honest_run, lambda: extends_runner(prepared, fix))
+        if found or not can_reach_runner(fix, outcome, honest_run):
             return found
 
         def run(changes: Changes) -> Outcome:
