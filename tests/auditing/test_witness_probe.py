@@ -9,7 +9,12 @@ from collections import defaultdict
 import pytest
 
 from swt_audit.auditing.differential.input_change import with_replaced
-from swt_audit.auditing.differential.inputs import alternatives, input_nodes
+from swt_audit.auditing.differential.inputs import (
+    alternatives,
+    input_changes,
+    input_nodes,
+    plain_copy,
+)
 from swt_audit.auditing.differential.probe_runtime import Observation, differs
 from swt_audit.core.resources import HARNESS
 from swt_audit.source.syntax import compiles
@@ -115,3 +120,18 @@ def test_every_alternative_to_an_input_compiles(code):
     varied = [with_replaced(tree, old, new) for old in inputs for new in alternatives(old, (), ())]
     assert varied
     assert all(compiles(ast.unparse(one)) for one in varied)
+
+
+@pytest.mark.parametrize(
+    ("check", "varied"),
+    [
+        ("assert f(given) == wanted", {"1"}),
+        ("assert wanted == f(given)", {"1"}),
+        ("assert f(given, wanted) == wanted", {"1", "2"}),
+    ],
+)
+def test_a_tables_expected_values_are_no_inputs(check, varied):
+    code = f"@parametrize('given, wanted', [(1, 2)])\ndef test(given, wanted):\n {check}"
+    probe = plain_copy(ast.parse(code).body[0], None, set())
+    changes = (one for group in input_changes(probe, set(), []) for one in group)
+    assert {ast.unparse(one.old) for one in changes if isinstance(one.old, ast.Constant)} == varied

@@ -24,6 +24,7 @@ from swt_audit.auditing.differential.probes import (
     expression,
     is_assertion,
     is_wait,
+    parameter_names,
     parametrizations,
 )
 from swt_audit.source.python_source import Function, called_name, is_docstring, lines_of, names_in
@@ -42,6 +43,23 @@ def _settings(function: Function) -> Iterator[ast.Constant]:
             yield from (
                 item for one in lists for item in one.elts if isinstance(item, ast.Constant)
             )
+
+
+def _expected_cells(function: Function) -> Iterator[ast.expr]:
+    """Yields a table's values for the parameters that the test only compares its results with."""
+    statements = (node for node in ast.walk(function) if isinstance(node, ast.stmt))
+    compared = [pair for pair in map(asserted_values, statements) if pair and pair[1:]]
+    sides = [side for pair in compared for side in pair]
+    in_sides = {node for side in sides for node in ast.walk(side)}
+    passed_on = {n for side in sides if isinstance(side, ast.Call) for n in ast.walk(side)}
+    uses = [node for node in ast.walk(function) if isinstance(node, ast.Name)]
+    expected = {side.id for side in sides if isinstance(side, ast.Name)}
+    expected -= {use.id for use in uses if use in passed_on or use not in in_sides}
+    for table in parametrizations(function):
+        names = parameter_names(table)
+        for row in getattr(table.args[1], "elts", ()) if names[1:] else ():
+            cells = getattr(row, "elts", None) or getattr(row, "args", ())
+            yield from (cell for name, cell in zip(names, cells, strict=False) if name in expected)
 
 
 def input_nodes(node: ast.AST) -> Iterator[ast.AST]:
@@ -167,6 +185,7 @@ def input_changes(
     tables = [call.args[1] for call in parametrizations(base.function)]
     rows = {row for table in tables for row in getattr(table, "elts", ())}
     fixed = {*tables, *(row for row in rows if not isinstance(row, ast.Constant))}
+    fixed.update(node for cell in _expected_cells(base.function) for node in ast.walk(cell))
     nodes = [node for node in nodes if node not in fixed]
     nodes = [node for node in nodes if node.lineno in new_lines] or nodes
     in_body = set(inputs_in_body(base.function))

@@ -175,3 +175,9 @@ def instrumented_body(function: Function) -> list[ast.stmt]:
 def parametrizations(function: Function) -> list[ast.Call]:
     calls = (one for one in function.decorator_list if isinstance(one, ast.Call))
     return [call for call in calls if called_name(call) == "parametrize" and len(call.args) > 1]
+
+
+def parameter_names(table: ast.Call) -> list[str]:
+    """Returns the parameters that one of `parametrizations` sets."""
+    texts = [one.value for one in ast.walk(table.args[0]) if isinstance(one, ast.Constant)]
+    return ",".join(map(str, texts)).replace(",", " ").split()

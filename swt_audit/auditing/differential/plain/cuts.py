@@ -11,6 +11,7 @@ from swt_audit.auditing.differential.probes import (
     expects_an_error,
     is_assertion,
     is_unordered,
+    parameter_names,
     parametrizations,
 )
 from swt_audit.source.python_source import Function, called_name, names_bound, names_in
@@ -148,18 +149,21 @@ def _needed(
     return kept
 
 
-def _cases(function: Function) -> Iterator[Function]:
-    """Yields a copy of a test for each of its first cases, which assigns the case's parameters."""
+def _cases(function: Function, changed: ast.expr | None) -> Iterator[Function]:
+    """Yields a copy of a test for each of its first cases, which assigns the case's parameters.
+
+    If one case has the `changed` input, the others are left out.
+    """
     tables, rows = parametrizations(function), []
     for table in tables:
         if any(keyword.arg == "indirect" for keyword in table.keywords):
             return  # its values go to a fixture
-        texts = [one.value for one in ast.walk(table.args[0]) if isinstance(one, ast.Constant)]
-        words = ",".join(map(str, texts)).replace(",", " ").split()
-        names: list[ast.expr] = [ast.Name(word, ast.Store()) for word in words]
+        names: list[ast.expr] = [ast.Name(word, ast.Store()) for word in parameter_names(table)]
         target = names[0] if len(names) == 1 else ast.Tuple(names, ast.Store())
         count = min(_MOST_CASES, len(getattr(table.args[1], "elts", range(_MOST_CASES))))
-        rows.append([_assignments(target, _item(table.args[1], n, ())) for n in range(count)])
+        items = [_item(table.args[1], n, ()) for n in range(count)]
+        items = [item for item in items if changed in set(ast.walk(item))] or items
+        rows.append([_assignments(target, item) for item in items])
     for chosen in islice(product(*rows), _MOST_CASES):
         setup = [node for nodes in chosen for node in nodes]
         bound = set().union(*map(names_bound, setup))
@@ -200,10 +204,12 @@ def _endings(target: ast.stmt) -> Iterator[tuple[list[ast.stmt], ast.stmt | ast.
         yield from (([], value) for value in values or [target.value])
 
 
-def cuts_at(function: Function, target: ast.stmt, turn: int) -> Iterator[Cut]:
+def cuts_at(
+    function: Function, target: ast.stmt, turn: int, changed: ast.expr | None = None
+) -> Iterator[Cut]:
     """Yields ways to cut the test at the target, the shortest first. Some may not run."""
     for keeps_calls, case, (first, last) in product(
-        (False, True), _cases(function), _endings(target)
+        (False, True), _cases(function, changed), _endings(target)
     ):
         whole = copy.copy(case)
         whole.body = _up_to(case.body, target, turn)

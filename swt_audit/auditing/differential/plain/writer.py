@@ -104,7 +104,8 @@ class _Writer:
     def cuts(self) -> list[Cut]:
         label, turn = without_count(self.key.label)
         function, targets = self._targets(label)
-        cuts = (cut for target in targets for cut in cuts_at(function, target, turn))
+        changed = self._probe.varied[1] if self._probe.varied else None
+        cuts = (cut for target in targets for cut in cuts_at(function, target, turn, changed))
         distinct = {ast.dump(cut.function) + ast.dump(cut.last): cut for cut in cuts}
         return list(islice(distinct.values(), _MOST_CUTS))
 
