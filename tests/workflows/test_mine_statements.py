@@ -105,3 +105,29 @@ def test_a_helper_is_shown_with_its_import(cli, tmp_path):
     history.commit("Add cubes", code, {TESTS: tests})
     (row,) = cli("mine", history.path, "--json").rows
     assert "from shapes import cube\ndef volume(side):" in row["problem_statement"]
+
+
+@pytest.mark.sandbox
+def test_words_that_cannot_be_guessed_stay_and_the_cause_goes(cli, tmp_path):
+    history = History(tmp_path / "calc")
+    code = CALC["calc.py"].replace("def clamp(number):", "def clamp(number, unit=''):")
+    code = code.replace("unit=''):", "unit=''):\n    if unit:\n        return f'<b>{unit} maximum'")
+    test = "\n\ndef test_unit():\n    assert calc.clamp(1, 'metres') == '<b>metres maximum'\n"
+    message = "Limits can have a unit\n\nThe old code had no branch for it."
+    history.commit(message, {"calc.py": code}, {TESTS: test})
+    (row,) = cli("mine", history.path, "--json").rows
+    text = row["problem_statement"]
+    assert "calc.clamp(1, 'metres') == '<b>... maximum'" in text
+    assert text.startswith("Limits can have a unit\n") and "branch" not in text
+
+
+@pytest.mark.sandbox
+def test_the_other_example_is_no_graded_row_of_a_table(cli, tmp_path):
+    history = History(tmp_path / "calc")
+    test = "\n\nimport pytest\n@pytest.mark.parametrize('number, held', [(4321, 1234), (3, 3)])\n"
+    test += "def test_clamp(number, held):\n    assert calc.clamp(number) == held\n"
+    fixed = FIXED.replace("return LIMIT", "return int(str(number)[::-1])")
+    history.commit("Large numbers are reversed", {"calc.py": fixed}, {TESTS: test})
+    (row,) = cli("mine", history.path, "--json").rows
+    assert "So should this one" in row["problem_statement"]
+    assert "1234" not in row["problem_statement"]

@@ -30,6 +30,7 @@ _GENERAL = (
 class Behaviour:
     text: str = ""
     withheld: Sequence[str] = ()  # graded values that no statement should give
+    has_new_tests: bool = False
 
 
 def _fenced(code: str, path: str = "") -> str:
@@ -131,7 +132,8 @@ def behaviour_of(context: CheckContext, gold: GoldRuns) -> Behaviour:
     withheld, sibling = list[str](), None
     if len(examples) <= _MOST_EXAMPLES:
         last = max(reversed(examples), key=lambda one: (bool(one.values), len(one.ids) > 1))
-        hidden = last.withholding(_failure(gold, last.ids[-1:]))
+        others = "\n".join(one.code() for one in examples if one is not last)
+        hidden = last.withholding(_failure(gold, last.ids[-1:]), others)
         examples[examples.index(last)] = hidden
         withheld = [one.text for one in hidden.withheld]
         # A copy of a long test would show most of its graded values again.
@@ -146,4 +148,4 @@ def behaviour_of(context: CheckContext, gold: GoldRuns) -> Behaviour:
     if rest := [one.ids[0] for one in examples[_MOST_EXAMPLES:] if one.ids]:
         names = (re.split(r"::|\.(?=[Tt]est)", test.partition("[")[0])[-1] for test in rest)
         parts.append("These cases should work too: " + ", ".join(f"`{n}`" for n in names) + ".")
-    return Behaviour("\n\n".join(filter(None, [*parts, _GENERAL])), withheld)
+    return Behaviour("\n\n".join(filter(None, [*parts, _GENERAL])), withheld, has_new_tests=True)

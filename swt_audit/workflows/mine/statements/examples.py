@@ -23,6 +23,11 @@ COMPARES = re.compile(r"(?i)assert|==|!=|expect|want")  # in a failure's message
 _LONGEST = 40  # lines
 _AROUND, _ENDING = 3, 10  # lines kept of a longer test: around its new ones, and at its end
 _LINK = re.compile(r"(?m)^[ \t]*(#|//) .*(https?://\S+/(issues|pull)/|[ (]#\d+).*\n")
+_TOKEN = re.compile(rb"(?<![\w\\\x80-\xff])\w+(?![\w\x80-\xff])")
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[a-z]{3,}", text.lower())) - {"true", "false", "none", "null", "nil"}
 
 
 def without_links(code: str) -> str:
@@ -68,13 +73,31 @@ class Example:
     def is_new(self) -> bool:
         return not self.added.isdisjoint(self._lines)
 
-    def withholding(self, failure: str) -> "Example":
-        """Withholds what a solver would have to hard-code: best, the value that is now wrong."""
+    def withholding(self, failure: str, others: str) -> "Example":
+        """Withholds what a solver would have to hard-code: best, the value that is now wrong.
+
+        `others` is the code of the other examples.
+        """
         expected = [one for one in self.values if one.is_expected]
         said = failure if COMPARES.search(failure) else ""
         failing = [one for one in expected if one.text and one.pattern.search(said)]
-        last = expected[-1:] if len(self.ids) > 1 else expected  # each row of a table fails
-        return replace(self, withheld=failing or last or self.values)
+        some = slice(-1 if len(self.ids) > 1 else None, None)  # each row of a table fails
+        whole = replace(self, withheld=failing or expected[some] or self.values[some])
+        known = _words(f"{others}\n{whole.code()}")
+        derivable = [one for one in whole.withheld if _words(one.text) <= known]
+        if len(derivable) == len(whole.withheld) or not expected:
+            return whole
+        # A solver cannot guess new words, so they stay.
+        inputs = [one for one in self.values if not one.is_expected]
+        echoes = [part for one in whole.withheld for part in self._echoes(one, inputs)]
+        return replace(self, withheld=derivable or echoes or inputs[-1:] or whole.withheld)
+
+    def _echoes(self, value: Value, inputs: Sequence[Value]) -> Iterator[Value]:
+        """Yields the words and numbers of an expected value that come from the inputs."""
+        given = {word for one in inputs for word in re.findall(r"\w+", one.text)}
+        for found in _TOKEN.finditer(self.content, *value.span):
+            if (word := found[0].decode()) in given:
+                yield Value(found.span(), word, is_expected=True)
 
     def code(self) -> str:
         # Each withheld value keeps its line ends, so that the lines keep their numbers.

@@ -15,6 +15,7 @@ from swt_audit.auditing.differential.oracles import ANY_DIFFERENCE
 from swt_audit.auditing.differential.plain.writer import plain_test
 from swt_audit.auditing.differential.probe_code import ObservationKey
 from swt_audit.auditing.differential.probe_suite import ProbeSuite
+from swt_audit.auditing.differential.probes import parametrizations
 from swt_audit.auditing.differential.suites import varied_suites
 from swt_audit.auditing.findings import Difference
 from swt_audit.engine.gold import GoldRuns
@@ -37,7 +38,21 @@ def _oddness(suite: ProbeSuite, key: ObservationKey) -> tuple[bool, ...]:
     old, new = (getattr(node, "value", node) for node in probe.varied)
     is_alike = type(old) is type(new) and not isinstance(new, ast.AST) and bool(new)
     is_tested = any(map(gold.is_like, probe.fixed_results))
-    return gold.is_error, not is_alike, is_tested, "\\" in repr(new)
+    is_doubled = isinstance(old, str) and new == old * 2
+    return gold.is_error, not is_alike, is_doubled, is_tested, "\\" in repr(new)
+
+
+def _has_changed_input(suite: ProbeSuite, key: ObservationKey) -> bool:
+    """Whether the probe shows more than a graded case does, such as another row of its table."""
+    probe = suite.probes[key.probe]
+    if not probe.varied or suite.stable()[key].is_side_effect:
+        return False
+    indices = (node.slice for node in ast.walk(probe.function) if isinstance(node, ast.Subscript))
+    if probe.varied[1] in indices:  # it is another part of the same result
+        return False
+    plain = suite.unchanged.stable() if suite.unchanged and parametrizations(probe.function) else {}
+    alike = (seen for own, seen in plain.items() if (own.case, own.label) == (key.case, key.label))
+    return suite.stable()[key] not in alike
 
 
 def _in_python(
@@ -45,7 +60,7 @@ def _in_python(
 ) -> Iterator[DistinguishingTest]:
     for suite in varied_suites(context, gold, find_tests(context, ids), context.fix):
         before, stable = suite.differing({}), suite.stable()
-        keys = [k for k in before if suite.probes[k.probe].varied and not stable[k].is_side_effect]
+        keys = [key for key in before if _has_changed_input(suite, key)]
         for key in islice(sorted(keys, key=lambda one: _oddness(suite, one)), _TRIES):
             got, expected = str(before[key]), str(stable[key])
             difference = Difference(input=key.label, got=got, expected=expected, oracle=None)

@@ -42,8 +42,11 @@ class Writer:
     def _built(self, messages: str) -> str:
         """Returns the fullest text that does not leak: the message is the likelier to."""
         summary, examples = summary_of(messages, self.demands.internals), self.behaviour.text
-        drafts = [(summary, examples), (summary.partition("\n")[0], examples), ("", examples)]
-        texts = ["\n\n".join(filter(None, draft)) for draft in drafts]
+        subject = summary.partition("\n")[0]
+        # Where tests show a bug, a message's body adds its cause. For a feature, it adds its use.
+        is_bug_shown = self.behaviour.has_new_tests and not self.demands.names
+        starts = [subject, ""] if is_bug_shown else [summary, subject, ""]
+        texts = ["\n\n".join(filter(None, [start, examples])) for start in starts]
         # Tests and the fix can share code, such as a table's row. That is no fault of the message.
         own = len(leaks(self.task, examples))
         return next(text for text in texts if len(leaks(self.task, text)) <= own)
