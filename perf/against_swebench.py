@@ -1,12 +1,21 @@
-"""The same new fixes through `swt-audit run` and through `swebench`, each as a whole process."""
+"""The same new fixes through `swebench`, through `swt-audit run` and through a warm `Grader`."""
 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from perf import swebench_run
-from perf.common import Figure, as_prediction, made_new, proven, time_command, write_predictions
-from swt_audit import Task
+from perf.common import (
+    ONE_JOB,
+    Figure,
+    as_prediction,
+    made_new,
+    proven,
+    time_command,
+    write_predictions,
+)
+from perf.reward import time_grade
+from swt_audit import Grader, Task
 
 
 def measure(tasks: Sequence[Task], dataset: Path, folder: Path) -> Iterator[Figure]:
@@ -41,3 +50,9 @@ def measure(tasks: Sequence[Task], dataset: Path, folder: Path) -> Iterator[Figu
         value = f"{our:.1f} s against {their:.1f} s: {their / our:.1f} times"
         holds = their >= least * our
         yield Figure(f"Against swebench, {name}", value, f"{least} times faster", holds)
+    with Grader(tasks, settings=ONE_JOB, extra_tests=False) as grader:
+        for gold in golds:
+            time_grade(grader, gold, is_right=True)
+        warm = sum(time_grade(grader, gold, is_right=True) for gold in golds)
+    value = f"{warm:.1f} s against {theirs[1]:.1f} s: {theirs[1] / warm:.1f} times"
+    yield Figure("Against swebench, a warm grader and one patch at a time", value)

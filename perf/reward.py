@@ -21,7 +21,8 @@ from swt_audit.engine.gold import GoldRuns
 _MOST_OVERHEAD = 1.2
 
 
-def _graded(grader: Grader, gold: GoldRuns, *, is_right: bool) -> float:
+def time_grade(grader: Grader, gold: GoldRuns, *, is_right: bool) -> float:
+    """Returns the seconds for a patch that the grader has not seen."""
     prepared = gold.prepared
     files = prepared.fix if is_right else {path: prepared.tree.file(path) for path in prepared.fix}
     patch, started = as_prediction(gold, made_new(files)).patch, time.perf_counter()
@@ -47,14 +48,14 @@ def measure(tasks: Sequence[Task], file: Path, folder: Path, rounds: int) -> Ite
     ):
         ways = {
             "bare": bare_seconds,
-            "right": lambda gold: _graded(plain, gold, is_right=True),
-            "wrong": lambda gold: _graded(plain, gold, is_right=False),
-            "right, with extra tests": lambda gold: _graded(whole, gold, is_right=True),
+            "right": lambda gold: time_grade(plain, gold, is_right=True),
+            "wrong": lambda gold: time_grade(plain, gold, is_right=False),
+            "right, with extra tests": lambda gold: time_grade(whole, gold, is_right=True),
             "a new run": lambda gold: _new_process(gold, file, folder),
         }
         for gold in map(proven, tasks):
             for grader in (plain, whole):
-                _graded(grader, gold, is_right=True)
+                time_grade(grader, gold, is_right=True)
             taken = [{name: way(gold) for name, way in ways.items()} for _ in range(rounds)]
             medians.append({name: statistics.median(one[name] for one in taken) for name in ways})
             times = ", ".join(f"{name} {seconds:.2f} s" for name, seconds in medians[-1].items())
