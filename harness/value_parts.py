@@ -23,9 +23,9 @@ _LONGEST_TEXT = 4000
 _MOST_ITEMS = 12
 _MOST_PARTS = 120
 _DEPTH = 4
-_OF_THIS_RUN = re.compile(
-    "|".join([" at 0x", "/tmp/", re.escape(os.getcwd()), time.strftime("%Y")])
-)
+_DURATION = r"\d\.\d+ ?([mu]?s|secs?|seconds)\b"
+_PLACES = ["/tmp/", "/(bin|lib)/python", re.escape(os.getcwd())]
+_OF_THIS_RUN = re.compile("|".join([" at 0x", _DURATION, *_PLACES, time.strftime("%Y")]))
 
 
 def _is_literal(value: Any) -> bool:

@@ -27,7 +27,11 @@ _CALL = re.compile(r"call \d+ of \w+\(")
 _STARTS_A_PROCESS = re.compile(r"built-in method \w+\.(fork_exec|fork|posix_spawnp?|system)>")
 _LONGEST = 240
 _CALLS = 8
-_NOISE = re.compile(r"(?<= at )0x[0-9a-f]+|(?<=/tmp)/[^\s'\"]+")
+# What depends on the run or the machine. Two runs can agree on a duration by chance.
+_NOISE = re.compile(
+    r"(?<= at )0x[0-9a-f]+|(?<=/tmp)/[^\s'\"]+|\b\d+\.\d+ ?(?:[mu]?s|secs?|seconds)\b"
+    r"|/[\w/.-]*(?=/(?:bin|lib)/python)"
+)
 _EMPTY = {"None", "False", "0", "''", "b''", "[]", "{}"}
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _TESTS_FILE = re.compile(r"(^|/)(unit)?test(s|ing)?[/_.]|_tests?\.py$|/_pytest/")

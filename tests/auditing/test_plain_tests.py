@@ -162,6 +162,8 @@ def test_private_attributes_addresses_wording_and_rounding_are_not_asserted():
     assert first_check(Plain(1), Plain(2)) is None
     assert first_check(ValueError("too big"), ValueError("too large")) is None
     assert first_check(0.1 + 0.2, 0.3) is None
+    assert first_check("1 passed in 0.01s", "1 passed in 0.02s") is None
+    assert first_check("/opt/a/bin/python", "/opt/b/bin/python") is None
 
 
 def test_a_part_that_varies_with_gold_is_not_asserted():

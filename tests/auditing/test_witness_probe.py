@@ -135,3 +135,17 @@ def test_a_tables_expected_values_are_no_inputs(check, varied):
     probe = plain_copy(ast.parse(code).body[0], None, set())
     changes = (one for group in input_changes(probe, set(), []) for one in group)
     assert {ast.unparse(one.old) for one in changes if isinstance(one.old, ast.Constant)} == varied
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_alike"),
+    [
+        ("1 passed in 0.01s", "1 passed in 0.02s", True),
+        ("took 1.5 seconds", "took 12.25 seconds", True),
+        (["/opt/env/bin/python", "-m"], ["/opt/conda/envs/testbed/bin/python", "-m"], True),
+        ("1 passed in 0.01s", "2 passed in 0.01s", False),
+        ("1.5 sets", "2.5 sets", False),
+    ],
+)
+def test_durations_and_the_place_of_python_are_not_observed(one, other, is_alike):
+    assert (observe(one) == observe(other)) == is_alike
