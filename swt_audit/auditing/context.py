@@ -86,6 +86,11 @@ class CheckContext:
         nearest = (*self.fix.files.values(), *self.tests.files.values())
         return any(has(file.before) for file in nearest) or any(map(has, self._texts))
 
+    def is_required_name(self, name: str) -> bool:
+        """Whether a solver has no choice of this name: the tree, the prompt or a test has it."""
+        given = (*self.prompt.names, *re.findall(r"\w+", self.tests.new_text))
+        return name in given or self.in_tree(name, as_name=True)
+
     @lazy
     def _texts(self) -> list[bytes]:
         tree = self.prepared.tree

@@ -188,6 +188,16 @@ def test_a_harmless_rewrite_changes_messages_and_new_private_names():
     assert rewritten == expected
 
 
+@pytest.mark.full
+def test_a_repair_may_use_a_new_private_name_that_the_graded_tests_use(tmp_path):
+    gold = "def _held(number):\n    return max(0, min(number, 10))\n"
+    test = "import calc\n\n\ndef test_held():\n    assert calc._held(11) == 10\n"
+    listed = [f"{TESTS}::test_held"], []
+    task = make_task(tmp_path / "calc", {"calc.py": ""}, {"calc.py": gold}, {TESTS: test}, *listed)
+    (row,) = swt_audit.audit([task], checks="weak", out="out").results
+    assert next(one for one in row.findings if one.rule == "wrong-patch").repair
+
+
 @pytest.mark.sandbox
 @pytest.mark.usefixtures("no_mutants")
 def test_a_fix_that_changes_only_a_type_is_doubted_and_a_subclass_is_not(tmp_path):

@@ -153,7 +153,7 @@ class LaterTests:
     def _passes_rewritten(self, test: DistinguishingTest) -> bool:
         """Whether gold passes the test in other words too."""
         context = self.context
-        changes = harmless_rewrite(context.fix, lambda name: context.in_tree(name, as_name=True))
+        changes = harmless_rewrite(context.fix, context.is_required_name)
         passes = test.proof(self.gold, context.gold_with(changes))[1]
         return not changes or holds(self.gold, replace(passes, expect="passes"))
 

@@ -92,10 +92,10 @@ def _in_capitals(text: ast.expr) -> str:
     return ast.unparse(text)
 
 
-def harmless_rewrite(fix: EditedTree, is_in_tree: Callable[[str], bool]) -> Changes:
+def harmless_rewrite(fix: EditedTree, is_required: Callable[[str], bool]) -> Changes:
     """Returns gold's files with its new messages in capitals and its new private names changed."""
     private = set(re.findall(r"(?<![\w}])_[a-z]\w*", fix.new_text))
-    names = [name for name in sorted(private) if not is_in_tree(name)]
+    names = [name for name in sorted(private) if not is_required(name)]
     changes: dict[str, File | None] = {}
     for file, source in fix.sources:
         edits = [

@@ -12,7 +12,7 @@ def rejects_only_wrong_fixes(context: CheckContext, repaired: GoldRuns) -> bool:
     """Whether its new tests pass with gold's harmless rewrite, and each undoubted supplied fix."""
     gold = context.gold
     assert gold
-    if changes := harmless_rewrite(context.fix, lambda name: context.in_tree(name, as_name=True)):
+    if changes := harmless_rewrite(context.fix, context.is_required_name):
         rewrite = context.gold_with(changes)
         # The old tests may reject it too, so only the tests that it newly fails count.
         was, now = (set(by.tests_failed_by(run_tests(by, rewrite))) for by in (gold, repaired))
