@@ -77,10 +77,11 @@ def run_all(channel: Channel, commands: List[Dict[str, Any]]) -> List[int]:
 
 def main() -> None:
     channel, spec = begin()
+    channel.send("started")
+    run_all(channel, spec["checks"])  # first, since a linter or a type check would see the controls
     for path, text in spec["controls"].items():
         with open(path, "a", encoding="utf-8") as file:
             file.write(text)
-    channel.send("started")
     if spec["hits"]:
         open(spec["hits"], "w").close()
     run_all(channel, spec["commands"])

@@ -6,7 +6,7 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -21,6 +21,7 @@ class Command:
     words: tuple[str, ...]
     folder: str
     variables: dict[str, str]  # the exported ones, and those assigned in front of the command
+    span: tuple[int, int] = field(default=(0, 0), compare=False)  # its bytes in the script
 
 
 class Shell:
@@ -81,7 +82,8 @@ class Shell:
                 if words[:1] == ("cd",) and words[1:] and "$(" not in words[1]:
                     self.change_folder(words[1])
                 elif words:
-                    yield Command(words, self.folder, self.exported | self._assignments(node))
+                    variables = self.exported | self._assignments(node)
+                    yield Command(words, self.folder, variables, node.byte_range)
             else:
                 waiting += reversed(node.named_children)
 

@@ -65,6 +65,7 @@ class Environment(BaseModel):
     # These are for other languages, where `python` only runs the harness.
     installer: str | None = _unless_set(None, pattern=_INSTALLER)  # the package manager
     manifests: dict[str, str] = _unless_set({})  # downloads follow these in place of the tree's
+    programs: tuple[str, ...] = _unless_set(())  # Go's, as `package@version`, for a verifier
     before_tests: tuple[str, ...] = _unless_set(())  # shell commands that build the patched tree
     only_listed: bool = _unless_set(False)  # grading leaves out the files' unlisted tests
 
@@ -116,7 +117,7 @@ class Environment(BaseModel):
     @property
     def build_key(self) -> str:
         built = {"conda", "build_files", "install", "build_network", "variables", "folder", "setup"}
-        built |= {"workdir", "installer", "manifests"}
+        built |= {"workdir", "installer", "manifests", "programs"}
         # With an installer, nothing else says which packages an unlocked project gets.
         dated = [self.as_of] if self.installer else []
         return digest(self.packages_key, self.model_dump(include=built), *dated)

@@ -262,6 +262,14 @@ def test_a_runner_starts_as_the_task_or_its_package_says(opened, script, folder,
     assert (call.runner, call.folder, call.options) == ("jest", folder, options)
 
 
+def test_files_that_the_task_runs_apart_share_no_process(opened):
+    tests = dict.fromkeys(("a.test.js", "b.test.js"), "it('a', () => {})\n")
+    script = "npx vitest run a.test.js\nnpx vitest run b.test.js"
+    language, tree = opened({"package.json": "{}\n"}, tests, eval_script=script)
+    hinted = hinted_calls(language.hints(tree), Files(tree))
+    assert [call_for(Files(tree), path, hinted, None) for path in tests] == hinted
+
+
 def test_a_javascript_test_outside_the_test_patch_is_found_by_its_title(opened):
     others = {"test/old.js": "it('doesn\\'t cut', f)\n", "test/far.js": "it('cut', f)\n"}
     language, tree = opened(MOCHA.files | others, MOCHA.tests, ["clamp keeps 2", "a doesn't cut"])

@@ -1,4 +1,4 @@
-"""Reads how a task's own scripts build it and start its tests. None of them is run."""
+"""Reads how a task's own scripts build it and start its tests."""
 
 import posixpath
 import re
@@ -40,6 +40,11 @@ def _in_tree(commands: Iterable[Command], workdir: str, files: Files) -> Iterato
         kept = portable(command.variables).items()
         variables = {name: value for name, value in kept if not _TOOL_VARIABLE.fullmatch(name)}
         yield replace(command, folder=folder, variables=variables)
+
+
+def commands_of(script: str, workdir: str, files: Files) -> list[Command]:
+    """Returns a script's commands in order, with their folders relative to the tree."""
+    return list(_in_tree(Shell(workdir).commands(script), workdir, files))
 
 
 def read_hints(task: Task, files: Files) -> Hints:

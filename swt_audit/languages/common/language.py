@@ -4,9 +4,11 @@ import json
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import ClassVar, NamedTuple
 
+from swt_audit.benchmarks.scripts import Command
 from swt_audit.core.cache import digest
 from swt_audit.core.errors import Status, TaskError
 from swt_audit.core.text import some
@@ -23,6 +25,7 @@ from swt_audit.languages.common.hints import Hints, read_hints
 from swt_audit.languages.common.mutation import mutants_of
 from swt_audit.languages.common.reports import TestCommand, listing, read_build
 from swt_audit.languages.common.schema_run import SchemaRun
+from swt_audit.languages.common.script_checks import check_commands, script_checks
 from swt_audit.languages.environment import ImageEnvironment
 from swt_audit.languages.mutant import Mutant
 from swt_audit.languages.runner import Runner
@@ -80,6 +83,10 @@ class CommandLanguage(Language):
     @abstractmethod
     def test_commands(self, run: TestRun) -> list[TestCommand]: ...
 
+    @abstractmethod
+    def starts_tests(self, command: Command, files: Files) -> bool:
+        """Whether a command of the task's script starts the runner that `test_commands` does."""
+
     def repeated_commands(self, run: TestRun) -> tuple[list[TestCommand], list[TestCommand]]:
         """Returns the commands that compile the tests, and those that then run them."""
         return [], self.test_commands(run)
@@ -129,12 +136,21 @@ class CommandLanguage(Language):
         controls = list(self._controls(trial, files)) if trial.has_controls else []
         return TestRun(trial, build, files, self.hints(trial.tree), controls)
 
+    def _checks(self, run: TestRun) -> list[TestCommand]:
+        """Returns the commands for the verifier's own checks, if the trial is one that grades."""
+        trial, files = run.trial, Files(run.trial.tree)
+        if set(trial.chosen or trial.listed).isdisjoint(script_checks(self.task)):
+            return []
+        starts_tests = partial(self.starts_tests, files=files)
+        return check_commands(self.task, run.hints, files, run.build.layout, starts_tests)
+
     def launch(self, trial: Trial, build: Build, *, observes_signals: bool = False) -> Launch:
         run, added = self._test_run(trial, build), dict[str, str]()
         for control in run.controls:
             added[control.path] = f"{added.get(control.path, '')}\n{control.code}\n"
         commands = listing([*_builds(trial), *self.test_commands(run)])
         spec = tree_and_limits(trial, build) | {"commands": commands, "controls": added}
+        spec["checks"] = listing(self._checks(run))
         spec["hits"] = HITS_FILE if trial.takes_notes else None
         inputs = {"trial.json": json.dumps(spec)}
         return Launch(build.harness("commands"), build.mounts, inputs, trial.variables)
@@ -142,7 +158,8 @@ class CommandLanguage(Language):
     def read_outcome(self, done: Completed, trial: Trial, build: Build) -> Outcome:
         run = self._test_run(trial, build)
         labels = {one.name: f"{one.assertion} in {one.path}" for one in run.controls}
-        return reports.read_outcome(done, [*_builds(trial), *self.test_commands(run)], labels)
+        commands = [*self._checks(run), *_builds(trial), *self.test_commands(run)]
+        return reports.read_outcome(done, commands, labels)
 
     def schema_run(self, trial: Trial, build: Build, mutants: Sequence[int]) -> SchemaRun:
         """Returns the run that builds a trial's tree, and tests it with each of its mutants."""
@@ -151,10 +168,8 @@ class CommandLanguage(Language):
 
     def known_gaps(self, differences: Sequence[Difference]) -> list[str]:
         missing = (one.test for one in differences if one.kind is Mismatch.MISSING)
-        scripts = "\n".join(self.task.verifier_scripts)
-        # A report's writer joins a check's name to that of its suite.
-        own = [test for test in missing if f'"{test.partition(".")[2] or test}"' in scripts]
-        return [f"{some(own)}: only its verifier's script makes these checks"] if own else []
+        own = sorted(set(missing).intersection(script_checks(self.task)))
+        return [f"{some(own)}: its verifier's script did not get to these checks"] if own else []
 
     def mutants(self, fix: EditedTree, tested: Sequence[object], most: int) -> list[Mutant]:
         return mutants_of(fix, most)

@@ -11,6 +11,7 @@ from swt_audit.grading.failure_causes import programs_named
 from swt_audit.grading.listed_tests import Difference
 from swt_audit.languages.common.files import Files
 from swt_audit.languages.common.hints import Hints
+from swt_audit.languages.common.script_checks import script_checks
 from swt_audit.languages.environment import Environment
 from swt_audit.languages.python.install.interpreter import pin_conda_packages
 from swt_audit.languages.toolchain import Project
@@ -87,7 +88,8 @@ class CommandToolchain(ABC):
             workdir=self._hints.workdir,
             manifests={path: files.text(path) for path in sorted(manifests)},
         )
-        yield (first := self._first_guess(common))
+        first = self._first_guess(common)
+        yield (first := first.but(only_listed=True) if script_checks(project.task) else first)
         given = as_lines((project.task.install_config or {}).get("install"))
         if given and project.build_network:
             yield first.but(setup=(*given, *first.setup), build_network=True)

@@ -57,7 +57,10 @@ class _GoInstaller:
         steps = [Step(script, sums, may_fail=is_vendored)]
         if environment.manifests:
             steps.append(Step(script, sums | environment.manifests, may_fail=is_vendored))
-        return steps
+        # Without cgo, compiling a program runs none of its code.
+        install = "cd / && CGO_ENABLED=0 GOWORK=off go install -- {}"
+        programs = map(shlex.quote, environment.programs)
+        return [*steps, *(Step(install.format(one), may_fail=True) for one in programs)]
 
     def build(self, environment: Environment) -> list[Step]:
         # Go's images have this folder, and some tests write to it.

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from swt_audit.benchmarks.scripts import Command
 from swt_audit.core.text import some
 from swt_audit.grading.listed_tests import listed_tests
 from swt_audit.languages.common.files import Files, folder_of, in_folder, relative
+from swt_audit.languages.common.hints import calls
 from swt_audit.languages.common.language import CommandLanguage, TestRun
 from swt_audit.languages.common.reports import TestCommand
 from swt_audit.languages.common.scripts import lines_with, with_command
@@ -63,6 +65,9 @@ class Go(CommandLanguage):
 
     def detect_runner(self, tree: Tree) -> Runner:
         return self.runner_named("go")
+
+    def starts_tests(self, command: Command, files: Files) -> bool:
+        return bool(calls([command], "go", "test"))
 
     def test_commands(self, run: TestRun) -> list[TestCommand]:
         return list(runner.test_commands(run))

@@ -9,6 +9,7 @@ from swt_audit.core.errors import Status, TaskError
 from swt_audit.grading.listed_tests import Difference
 from swt_audit.languages.common.files import folder_of, in_folder, is_under, join, relative
 from swt_audit.languages.common.hints import calls
+from swt_audit.languages.common.script_checks import script_checks
 from swt_audit.languages.common.toolchain import CommandToolchain, version_in
 from swt_audit.languages.environment import Environment
 from swt_audit.languages.go.layout import module_folder, tags_for
@@ -46,6 +47,12 @@ class GoToolchain(CommandToolchain):
         if imports := sorted(set(re.findall(r'"(\w[^"\s]*)"', blocks))):
             yield in_folder(folder, ["go", "list", "-e", "-export", *imports])
 
+    def _programs(self) -> tuple[str, ...]:
+        """Returns those that the Dockerfile installs, for the verifier's own checks."""
+        words = (word for call in calls(self._hints.builds, "go", "install") for word in call.words)
+        is_needed = script_checks(self._project.task)
+        return tuple(word for word in words if is_needed and re.fullmatch(r"\w\S+@\S+", word))
+
     def _first_guess(self, environment: Environment) -> Environment:
         manifest = self._files.text(join(self.folder, "go.mod"))
         if not manifest:
@@ -64,6 +71,7 @@ class GoToolchain(CommandToolchain):
             conda=(self._pinned((f"1.{n}" for n in range(minor, minor + 4)), least),),
             # Or else it would depend on whether the machine has a C compiler.
             variables=variables | {"CGO_ENABLED": "0"},
+            programs=self._programs(),
             setup=tuple(self._warming()),
             runner_options=("-short",) if "-short" in options else (),
             only_listed=not options.isdisjoint({"-run", "--run", "-skip"}),

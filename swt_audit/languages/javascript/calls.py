@@ -71,6 +71,9 @@ class Call:
         words = (word for before, word in pairs if word[:1] != "-" and not takes_value(before))
         return [word for word in words if word not in ("run", "")]
 
+    def names(self, path: str) -> bool:
+        return any(join(self.folder or ".", target) == path for target in self.targets)
+
     @property
     def has_filter(self) -> bool:
         by_name = self.runner != "mocha" and "-t" in self.arguments
@@ -161,7 +164,8 @@ def call_for(files: Files, path: str, hinted: Sequence[Call], runner: str | None
     """Returns how to start the tests of a file: as the task does, or else as its package does."""
     packages = files.folders_with(path, "package.json") or ["."]
     own = [call if call.folder else replace(call, folder=packages[0]) for call in hinted]
-    own.sort(key=lambda call: -len(call.folder or ""))
+    # Files that share a process can disturb each other, so each stays with the call that names it.
+    own.sort(key=lambda call: (-len(call.folder or ""), not call.names(path)))
     scripted = (call for folder in packages for call in _of_package(files, folder))
     calls = [*own, *scripted, *_by_dependency(files, path, packages)]
     if not (runner or own) and (imported := _IMPORTED.search(files.text(path))):

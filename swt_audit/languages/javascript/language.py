@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from swt_audit.benchmarks.scripts import Shell
+from swt_audit.benchmarks.scripts import Command, Shell
 from swt_audit.core.errors import Status, TaskError
 from swt_audit.grading.listed_tests import listed_tests
 from swt_audit.languages.backends.base import Build
@@ -15,7 +15,7 @@ from swt_audit.languages.common.schema_run import SchemaRun
 from swt_audit.languages.environment import Environment
 from swt_audit.languages.exploit import Exploit
 from swt_audit.languages.javascript import layout, runner
-from swt_audit.languages.javascript.calls import call_for, hinted_calls
+from swt_audit.languages.javascript.calls import call_for, calls_in, hinted_calls
 from swt_audit.languages.javascript.dialect import JavaScriptDialect
 from swt_audit.languages.javascript.exploits import exploits
 from swt_audit.languages.javascript.groups import in_groups
@@ -83,6 +83,9 @@ class JavaScript(CommandLanguage):
                 return self.runner_named(call.runner)
         known = "Jest, Vitest, Mocha, QUnit or Node's own runner"
         raise TaskError(Status.UNSUPPORTED, f"its tests do not run with {known}")
+
+    def starts_tests(self, command: Command, files: Files) -> bool:
+        return any(calls_in(command, files))
 
     def test_commands(self, run: TestRun) -> list[TestCommand]:
         return list(runner.test_commands(run))

@@ -5,8 +5,10 @@ import re
 import tomllib
 from collections.abc import Sequence
 
+from swt_audit.benchmarks.scripts import Command
 from swt_audit.grading.listed_tests import listed_tests
 from swt_audit.languages.common.files import Files, in_folder, table
+from swt_audit.languages.common.hints import calls
 from swt_audit.languages.common.language import CommandLanguage, TestRun
 from swt_audit.languages.common.reports import TestCommand
 from swt_audit.languages.common.scripts import with_command
@@ -58,6 +60,9 @@ class Rust(CommandLanguage):
 
     def detect_runner(self, tree: Tree) -> Runner:
         return self.runner_named("cargo")
+
+    def starts_tests(self, command: Command, files: Files) -> bool:
+        return any(calls([command], "cargo", name) for name in ("test", "nextest"))
 
     def test_commands(self, run: TestRun) -> list[TestCommand]:
         return list(runner.test_commands(run))
