@@ -109,3 +109,17 @@ def test_no_changed_input_stops_a_file_from_loading():
 def test_a_fix_must_give_all_of_the_prompts_output():
     examples = Prompt("I expect:\n>>> f(x)\nx + 1\n").examples
     assert wanted_outputs(examples, "f(x)", ["x", "x+1", "x + 10"]) == ["x+1"]
+
+
+@pytest.mark.parametrize(
+    ("lead_in", "wanted"),
+    [
+        ("The result should be `3`. This shows where it comes from:", []),
+        ("Instead, the output should be `[3]`, a list. Look at its parts:", []),
+        ("It should return `2`:", ["2"]),
+        ("With 0 it gives `3`. I expected this:", ["2"]),
+    ],
+)
+def test_a_wish_for_one_value_does_not_ask_for_the_next_output(lead_in, wanted):
+    examples = Prompt(f"{lead_in}\n```\n>>> f(1)\n2\n```\n").examples
+    assert wanted_outputs(examples, "f(1)", ["2", "3"]) == wanted

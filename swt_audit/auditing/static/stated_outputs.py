@@ -55,6 +55,13 @@ def _stance(words: str, otherwise: Stance = "neutral") -> Stance:
     return cues[max(cues)] if cues else otherwise
 
 
+def _wants_another_value(example: Example) -> bool:
+    """Whether the lead-in's last wish names a value, which is not the output that follows it."""
+    stated = list(_STATEMENT.finditer(example.lead_in))
+    is_last = stated and not WANTS.search(example.lead_in, stated[-1].end())
+    return bool(is_last and example.shown.strip() not in stated[-1][0])
+
+
 def stated_outputs(example: Example) -> list[StatedOutput]:
     """Returns the outputs stated in an example's transcript, comment and following sentences."""
     if is_literal(example.source):  # a block of output, which parses as code too
@@ -64,7 +71,8 @@ def stated_outputs(example: Example) -> list[StatedOutput]:
     shown, _, comment = ("" if example.is_wanted else example.shown).partition(" #")
     if shown:
         # A comment that states an output of its own takes no stance on the one shown.
-        stance = usual if _STATEMENT.search(comment) else _stance(comment, usual)
+        given = "neutral" if usual == "wanted" and _wants_another_value(example) else usual
+        stance = given if _STATEMENT.search(comment) else _stance(comment, given)
         found.append(StatedOutput(shown.strip(), stance))
     text, start = f"{comment}\n{example.follows}", 0
     for one in _STATEMENT.finditer(text):
@@ -109,8 +117,9 @@ def is_wanted_output(example: Example) -> bool:
     """Whether the prompt asks for the output that it shows. Most show what goes wrong."""
     is_whole = example.shown and "Traceback" not in example.shown and "..." not in example.shown
     lead_in = example.lead_in
-    is_asked = example.is_wanted or (WANTS.search(lead_in) and not COMPLAINS.search(lead_in))
-    return bool(is_whole and is_asked)
+    is_asked = WANTS.search(lead_in) and not COMPLAINS.search(lead_in)
+    is_own = is_asked and not _wants_another_value(example)
+    return bool(is_whole and (example.is_wanted or is_own))
 
 
 def outputs_agree(first: str, second: str, *, in_full: bool = False) -> bool:
