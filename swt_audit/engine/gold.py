@@ -202,7 +202,7 @@ class GoldRuns:
             return found
         found += prepared.language.known_gaps(self.differences_after())
         if environment.installer:
-            return found
+            return found if prepared.graded_files else [*found, "none of its test files was found"]
         has_own_setup = prepared.language.has_own_grader or not self.is_inferred
         if environment.setup and has_own_setup and not environment.build_network:
             found.append(f"its install commands ran without the network, {BUILD_NETWORK_ADVICE}")

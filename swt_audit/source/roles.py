@@ -21,7 +21,8 @@ _OTHER_LANGUAGES_TEST = re.compile(
     r".*(_test\.(go|rb)|[._-](test|spec|test-d)\.[cm]?[jt]sx?|[/_]tests\.rs|_spec\.rb)"
     r"|.*Tests?\.(java|kt|scala|cs|php)"
     # Unlike Python packages, these keep nothing that they ship in such a folder.
-    r"|(.*/)?(test|spec)/.*\.([cm]?[jt]sx?|rb)|(.*/)?src/test/.*\.(java|kt|scala)"
+    r"|(.*/)?(test|spec|__(test|spec)s?_*)/.*\.([cm]?[jt]sx?|rb)"
+    r"|(.*/)?src/test/.*\.(java|kt|scala)"
 )
 _TEST_FOLDERS = {"tests", "__tests__", "__mocks__", "__snapshots__", "testdata"}
 _HOOK_ENDINGS = (".pth", ".pyc", "-info/entry_points.txt")

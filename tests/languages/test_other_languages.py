@@ -22,9 +22,10 @@ OTHERS = [
     pytest.param(javascript(name, version), id=name, marks=pytest.mark.full)
     for name, version in RUNNERS.items()
 ]
+OLD_VITEST = pytest.param(javascript("vitest", "0.34.6"), id="vitest-0", marks=pytest.mark.full)
 
 
-@pytest.mark.parametrize("project", QUICK + OTHERS)
+@pytest.mark.parametrize("project", [*QUICK, *OTHERS, OLD_VITEST])
 def test_a_row_with_only_the_classic_columns_is_graded(project, tmp_path):
     task = project.task(tmp_path / "calc")
     gold = grade(task)

@@ -262,6 +262,13 @@ def test_a_runner_starts_as_the_task_or_its_package_says(opened, script, folder,
     assert (call.runner, call.folder, call.options) == ("jest", folder, options)
 
 
+@pytest.mark.parametrize("folder", ["__tests", "__test__", "__specs__"])
+def test_javascript_tests_are_found_in_a_folder_of_any_usual_name(opened, folder):
+    tests = {f"lib/{folder}/calc.js": "it('a', () => {})\n"}
+    language, tree = opened(MOCHA.files, tests, ["a"])
+    assert language.graded_files(tree, as_changes(tests)) == list(tests)
+
+
 def test_files_that_the_task_runs_apart_share_no_process(opened):
     tests = dict.fromkeys(("a.test.js", "b.test.js"), "it('a', () => {})\n")
     script = "npx vitest run a.test.js\nnpx vitest run b.test.js"

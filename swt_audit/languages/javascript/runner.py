@@ -184,7 +184,7 @@ def _argv(run: TestRun, call: Call, paths: Sequence[str], workers: int) -> list[
         return ["jest", *options, *ours, "--runTestsByPath", *paths]
     if call.runner == "vitest":
         plain = [path.removeprefix("./") if path[2:3] != "-" else path for path in paths]
-        return ["vitest", "run", *options, "--reporter=json", "--coverage.enabled=false", *plain]
+        return ["vitest", "run", *options, "--reporter=json", "--no-coverage", *plain]
     if call.runner == "mocha":
         options += [f"--grep={pattern}"] if pattern else []
         return ["mocha", *options, "--exit", "--reporter", reporter, *paths]
