@@ -2,6 +2,10 @@
 // tests has `process`, and not all have `require`.
 'use strict'
 
-const append = require('fs').appendFileSync // bound now, because tests replace it with mocks
+const {openSync, writeSync} = require('fs') // bound now, because tests replace them with mocks
+const opened = new Map()
 
-process.swtAuditHit = (file, number) => append(file, number + '\n')
+process.swtAuditHit = (file, number) => {
+  if (!opened.has(file)) opened.set(file, openSync(file, 'a'))
+  writeSync(opened.get(file), number + '\n')
+}

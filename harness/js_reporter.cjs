@@ -2,16 +2,17 @@
 // It keeps to the syntax of Node 8.
 'use strict'
 
-// Bound now, because tests replace these with mocks.
-const append = require('fs').appendFileSync
+// Bound now, because tests replace these with mocks. `appendFileSync` would read whatever they
+// add to Object.prototype.
+const {openSync, writeSync} = require('fs')
 const encode = JSON.stringify
-const report = process.env.SWT_AUDIT_REPORT
+const report = openSync(process.env.SWT_AUDIT_REPORT, 'a')
 // A limit that was set for a developer's idle machine would fail a test on a busy one.
 const SLOWDOWN = 5
 const LONGEST_VALUE = 600
 
 function send(event) {
-  append(report, encode(event) + '\n')
+  writeSync(report, encode(event) + '\n')
 }
 
 function asJson(value) {

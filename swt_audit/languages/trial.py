@@ -12,7 +12,7 @@ from swt_audit.source.changes import Changes, fingerprint
 from swt_audit.source.trees import Tree
 
 # Raise it whenever `harness/` or the executor could give a trial another outcome.
-HARNESS_VERSION = 5
+HARNESS_VERSION = 6
 
 
 @dataclass(frozen=True)

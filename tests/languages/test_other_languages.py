@@ -224,3 +224,11 @@ def test_a_test_that_needs_the_network_ends_the_search_and_is_named(tmp_path, mo
         None,
         ["needs_network"],
     )
+
+
+@pytest.mark.full
+def test_results_are_reported_from_tests_that_booby_trap_every_object(tmp_path):
+    project = javascript("mocha", RUNNERS["mocha"])
+    trap = "Object.defineProperty(Object.prototype, 'x', {enumerable: true, get() { throw 1 }})\n"
+    tests = {path: text + trap for path, text in project.tests.items()}
+    assert grade(replace(project, tests=tests).task(tmp_path / "calc")).resolved
