@@ -5,6 +5,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from os.path import commonprefix
 from pathlib import Path
 
 from swt_audit.benchmarks.task import Task, Verifier
@@ -67,8 +68,19 @@ def has_python_tests(task: Task) -> bool:
     return not task.test_command or all(map(str.isidentifier, listed))
 
 
+def _nearest(paths: list[str], others: list[str]) -> list[str]:
+    """Returns the paths that share the most folders with one of the others."""
+
+    def shared(path: str) -> int:
+        pairs = ([path.split("/"), other.split("/")] for other in others)
+        return max(map(len, map(commonprefix, pairs)), default=0)
+
+    most = max(map(shared, paths), default=0)
+    return [path for path in paths if shared(path) == most]
+
+
 def language_of_patches(task: Task) -> str | None:
-    """Returns the language of the task's tests or, if those are data, of its fix.
+    """Returns the language of the task's tests or, if those are data, of the fixed code near them.
 
     It is None for a language that has no runner here, and for a task with no patches.
     """
@@ -76,7 +88,7 @@ def language_of_patches(task: Task) -> str | None:
         return "python"
     tests, fixed = (sorted(mentioned_paths(patch)) for patch in (task.test_patch, task.patch))
     named = [path for path in tests if has_test_name(path) or is_other_languages_test(path)]
-    code = named or list(filter(is_code, fixed)) or list(filter(is_code, tests))
+    code = named or _nearest(list(filter(is_code, fixed)), tests) or list(filter(is_code, tests))
     return Counter(map(language_of_file, code)).most_common(1)[0][0] if code else None
 
 

@@ -301,3 +301,10 @@ def test_a_new_file_that_the_build_or_the_code_uses_is_no_scratch_file(opened):
     assert scratch_files(tree, as_changes(code | script), []) == ["debug.go"]
     required = {"src/a.js": "require('../limit')\n", "limit.js": "\n"}
     assert scratch_files(tree, as_changes(required), []) == []
+
+
+def test_data_tests_have_the_language_of_the_fixed_code_beside_them(tmp_path):
+    task = replace(GO.task(tmp_path / "calc"), fail_to_pass=(), pass_to_pass=())
+    fix = dict.fromkeys(("query/a.go", "web/a.ts", "web/b.ts"), "x\n")
+    task = replace(task, patch=diff({}, fix), test_patch=diff({}, {"query/testdata/a": "x\n"}))
+    assert language_of_patches(task) == "go"
