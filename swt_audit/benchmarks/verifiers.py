@@ -5,12 +5,12 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from os.path import commonprefix
 from pathlib import Path
 
 from swt_audit.benchmarks.task import Task, Verifier
 from swt_audit.source.changes import read_folder
 from swt_audit.source.patches.headers import mentioned_paths
+from swt_audit.source.paths import shared_depth
 from swt_audit.source.roles import (
     has_test_name,
     is_code,
@@ -70,13 +70,9 @@ def has_python_tests(task: Task) -> bool:
 
 def _nearest(paths: list[str], others: list[str]) -> list[str]:
     """Returns the paths that share the most folders with one of the others."""
-
-    def shared(path: str) -> int:
-        pairs = ([path.split("/"), other.split("/")] for other in others)
-        return max(map(len, map(commonprefix, pairs)), default=0)
-
-    most = max(map(shared, paths), default=0)
-    return [path for path in paths if shared(path) == most]
+    depths = {path: shared_depth(path, others) for path in paths}
+    most = max(depths.values(), default=0)
+    return [path for path in paths if depths[path] == most]
 
 
 def language_of_patches(task: Task) -> str | None:

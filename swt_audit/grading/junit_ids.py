@@ -1,9 +1,10 @@
 """Matches pytest's node ids to the ids that some datasets take from JUnit XML: `classname.name`."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+
+from swt_audit.source.paths import shared_depth
 
 # XML does not allow these characters, so pytest writes their codes.
 _ESCAPED = re.compile("[^\t\n\r\x20-\x7e\x80-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -39,7 +40,7 @@ class JUnitFiles:
     """
 
     def __init__(self, paths: Iterable[str], near: Iterable[str] = ()) -> None:
-        self._near = [path.split("/") for path in near]
+        self._near = list(near)
         self._files: dict[str, list[tuple[int, str]]] = defaultdict(list)
         for path in dict.fromkeys(paths):
             parts = path.removesuffix(".py").split("/")
@@ -47,8 +48,7 @@ class JUnitFiles:
                 self._files[".".join(parts[depth:])].append((depth, path))
 
     def _shared_folders(self, path: str) -> int:
-        parts = path.split("/")
-        return max((len(os.path.commonprefix([parts, other])) for other in self._near), default=0)
+        return shared_depth(path, self._near)
 
     def find(self, listed: str) -> tuple[str, str] | None:
         """Returns the file and the rest of the id, or None if no file fits."""

@@ -11,6 +11,7 @@ from typing import ClassVar, NamedTuple
 from swt_audit.benchmarks.scripts import Command
 from swt_audit.core.cache import digest
 from swt_audit.core.errors import Status, TaskError
+from swt_audit.core.lazy import lazy
 from swt_audit.core.text import some
 from swt_audit.grading.id_style import IdStyle
 from swt_audit.grading.listed_tests import Difference, Mismatch
@@ -136,13 +137,18 @@ class CommandLanguage(Language):
         controls = list(self._controls(trial, files)) if trial.has_controls else []
         return TestRun(trial, build, files, self.hints(trial.tree), controls)
 
+    @lazy
+    def _script_checks(self) -> list[str]:
+        return script_checks(self.task)
+
     def _checks(self, run: TestRun) -> list[TestCommand]:
         """Returns the commands for the verifier's own checks, if the trial is one that grades."""
         trial, files = run.trial, Files(run.trial.tree)
-        if set(trial.chosen or trial.listed).isdisjoint(script_checks(self.task)):
+        if set(trial.chosen or trial.listed).isdisjoint(self._script_checks):
             return []
         starts_tests = partial(self.starts_tests, files=files)
-        return check_commands(self.task, run.hints, files, run.build.layout, starts_tests)
+        scripts, checks = self.task.verifier_scripts, self._script_checks
+        return check_commands(scripts, checks, run.hints, files, run.build.layout, starts_tests)
 
     def launch(self, trial: Trial, build: Build, *, observes_signals: bool = False) -> Launch:
         run, added = self._test_run(trial, build), dict[str, str]()
@@ -168,7 +174,7 @@ class CommandLanguage(Language):
 
     def known_gaps(self, differences: Sequence[Difference]) -> list[str]:
         missing = (one.test for one in differences if one.kind is Mismatch.MISSING)
-        own = sorted(set(missing).intersection(script_checks(self.task)))
+        own = sorted(set(missing).intersection(self._script_checks))
         return [f"{some(own)}: its verifier's script did not get to these checks"] if own else []
 
     def mutants(self, fix: EditedTree, tested: Sequence[object], most: int) -> list[Mutant]:

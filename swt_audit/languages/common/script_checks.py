@@ -50,7 +50,7 @@ def _stand_in(command: Command, code: bytes) -> str | None:
     return "true" if is_step and any(w.startswith(_OWN_FILES) for w in command.words) else None
 
 
-def only_checks(
+def _without_tests(
     script: str, hints: Hints, files: Files, starts_tests: Callable[[Command], bool]
 ) -> str:
     """Returns the script without its test runs. They fail, so that no check passes unmade."""
@@ -78,13 +78,18 @@ def _read(checks: Sequence[str], ran: Ran) -> Results:
 
 
 def check_commands(
-    task: Task, hints: Hints, files: Files, layout: Layout, starts_tests: Callable[[Command], bool]
+    scripts: Sequence[str],
+    checks: Sequence[str],
+    hints: Hints,
+    files: Files,
+    layout: Layout,
+    starts_tests: Callable[[Command], bool],
 ) -> list[TestCommand]:
     """Returns a command for each script that makes checks."""
-    logs, checks, commands = str(layout.at("state") / "verifier"), script_checks(task), []
-    for script in task.verifier_scripts:
+    logs, commands = str(layout.at("state") / "verifier"), []
+    for script in scripts:
         if own := [check for check in checks if _is_in(script, check)]:
-            text = only_checks(script, hints, files, starts_tests).replace(_LOGS, logs)
+            text = _without_tests(script, hints, files, starts_tests).replace(_LOGS, logs)
             text = re.sub(rf"(?<![\w./]){re.escape(hints.workdir)}\b", str(layout.tree), text)
             folder = shlex.quote(logs)
             whole = f'mkdir -p {folder}; bash -c "$0" >&2; {_PRINT_REPORTS.format(folder)}'

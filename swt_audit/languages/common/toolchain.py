@@ -89,7 +89,9 @@ class CommandToolchain(ABC):
             manifests={path: files.text(path) for path in sorted(manifests)},
         )
         first = self._first_guess(common)
-        yield (first := first.but(only_listed=True) if script_checks(project.task) else first)
+        if script_checks(project.task):  # they run only in trials that are given the lists
+            first = first.but(only_listed=True)
+        yield first
         given = as_lines((project.task.install_config or {}).get("install"))
         if given and project.build_network:
             yield first.but(setup=(*given, *first.setup), build_network=True)

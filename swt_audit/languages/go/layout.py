@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from swt_audit.benchmarks.scripts import Command
 from swt_audit.languages.common.files import Files, folder_of, is_under, join
 from swt_audit.languages.common.hints import Hints, calls, values_of
+from swt_audit.source.paths import shared_depth
 
 _TEST = re.compile(r"(?m)^func (?!TestMain\()((?:Test|Example|Fuzz)(?![a-z])\w*)\(")
 # A subtest's name and an import path can each look like the other, so the order matters.
@@ -87,9 +88,8 @@ def graded_files(
     commands = calls(hints.tests, "go", "test")
 
     def likelihood(path: str) -> tuple[bool, int]:
-        parts = folder_of(path).split("/")
-        shared = (os.path.commonprefix([parts, folder_of(one).split("/")]) for one in touched)
-        return any(names_package(call, path) for call in commands), max(map(len, shared), default=0)
+        depth = shared_depth(folder_of(path), map(folder_of, touched))
+        return any(names_package(call, path) for call in commands), depth
 
     found: set[str] = set()
     for package, name in dict.fromkeys(map(split_id, listed)):
