@@ -16,6 +16,7 @@ os.environ.pop("PYTEST_PLUGINS", None)  # runs that the tests start do not need 
 _wants_controls = "SWT_AUDIT_CONTROL" in os.environ
 if _wants_controls:
     from . import controls, controls_in_pytest  # noqa: F401  (before a test can mock imports)
+_start_in = os.environ.get("SWT_AUDIT_START_IN")
 _configs: List[Any] = []
 _may_rerun: Dict[str, bool] = {}  # by test id
 _FOR_WORKERS = "swt_audit_controls"
@@ -41,6 +42,12 @@ def _status(report: Any) -> str:
 
 def pytest_configure(config: Any) -> None:
     _configs.append(config)
+
+
+def pytest_collection() -> None:
+    # pytest has noted where it was started, so its arguments and ids still begin at the root.
+    if _start_in:
+        os.chdir(os.path.join(layout.TREE, _start_in))
 
 
 def pytest_collection_modifyitems(items: List[Any]) -> None:

@@ -204,12 +204,15 @@ class GoldRuns:
         if environment.installer:
             return found if prepared.graded_files else [*found, "none of its test files was found"]
         has_own_setup = prepared.language.has_own_grader or not self.is_inferred
+        is_lacking = not environment.install and prepared.language.installs_project(prepared.tree)
         if environment.setup and has_own_setup and not environment.build_network:
             found.append(f"its install commands ran without the network, {BUILD_NETWORK_ADVICE}")
-        elif self.is_inferred and not environment.install and not prepared.language.has_own_grader:
+        elif self.is_inferred and is_lacking and not prepared.language.has_own_grader:
             found.append(f"the project was not installed: {self._why_unbuilt()}")
         recipe = Recipe.of(prepared.task.install_config) or Recipe()
-        if others := [folder for folder in recipe.projects if folder != environment.folder]:
+        others = [folder for folder in recipe.projects if folder != environment.folder]
+        setup = "\n".join(environment.setup)
+        if others := [folder for folder in others if f"./{folder}" not in setup]:
             found.append(
                 f"its Dockerfile also installs {some(others)}, which here is only on the import "
                 "path, with no entry points"

@@ -109,6 +109,10 @@ class Language(ABC):
     @abstractmethod
     def toolchain(self, project: Project) -> Toolchain: ...
 
+    def installs_project(self, tree: Tree) -> bool:
+        """Whether the task's own image may have the project installed, and not only checked out."""
+        return True
+
     @abstractmethod
     def image_environments(self, site: Site, runner: Runner) -> list[ImageEnvironment]:
         """Returns the ways to use the task's own image, the official one first."""
@@ -168,6 +172,10 @@ class Language(ABC):
     def known_gaps(self, differences: Sequence[Difference]) -> list[str]:
         """Returns what the runner is known to lack, which may explain gold's differences."""
         return []
+
+    def warnings(self, site: Site) -> Sequence[str]:
+        """Returns how the task's runs differ from the official ones."""
+        return site.warnings
 
     # A gold fix that is a script
 

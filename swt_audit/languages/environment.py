@@ -62,6 +62,7 @@ class Environment(BaseModel):
     setup: tuple[str, ...] = ()  # shell commands that the build runs first
     workdir: str = DEFAULT_WORKDIR  # where the tree is, as the tests see it
     reinstall: bool = False  # install the project again for a patch that changes its packaging
+    start_in: str | None = _unless_set(None)  # pytest's working folder, if not the tree's root
     # These are for other languages, where `python` only runs the harness.
     installer: str | None = _unless_set(None, pattern=_INSTALLER)  # the package manager
     manifests: dict[str, str] = _unless_set({})  # downloads follow these in place of the tree's
@@ -94,6 +95,12 @@ class Environment(BaseModel):
                 raise ValueError(f"{path} is outside the tree")
         return files
 
+    @field_validator("start_in")
+    @classmethod
+    def _is_in_the_tree(cls, folder: str | None) -> str | None:
+        cls._stay_in_the_tree({folder or ".": ""})
+        return folder
+
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
@@ -125,7 +132,7 @@ class Environment(BaseModel):
     @property
     def key(self) -> str:
         run = {"runner", "runner_options", "seed", "command", "reinstall"}
-        run |= {"before_tests", "only_listed"}
+        run |= {"before_tests", "only_listed", "start_in"}
         return digest(self.build_key, self.model_dump(include=run))
 
 

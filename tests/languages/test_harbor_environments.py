@@ -8,10 +8,15 @@ import pytest
 
 from helpers import CALC, CLAMP_TEST, FIXED, WHEN, diff, grade, repository, write_files
 from swt_audit import load_tasks
+from swt_audit.benchmarks.recipe import Recipe
 from swt_audit.languages.backends.base import Layout
+from swt_audit.languages.environment import Environment
 from swt_audit.languages.own_verifier import running
-from swt_audit.languages.python.runners.selection import runner_named
+from swt_audit.languages.python.inference import from_recipe, guess
+from swt_audit.languages.python.inference.metadata import read_metadata
+from swt_audit.languages.python.runners.selection import plain_command, runner_named
 from swt_audit.source.changes import File
+from swt_audit.source.trees import Trees
 
 BARE = {"task.toml": "", "tests/test.sh": "true\n", "solution/solve.sh": "true\n"}
 SEPARATE = "[environment]\ndocker_image = 'base'\n[verifier]\nenvironment_mode = 'separate'\n"
@@ -83,6 +88,76 @@ def test_a_fix_that_adds_an_entry_point_is_installed_again(tmp_path):
     script = "pip install -e . >/dev/null\npytest\n"
     gold = grade(python_task(repo, files, fix, {"tests/test_new.py": test}, lists, script=script))
     assert (gold.resolved, gold.proof) == (True, "gold")
+
+
+@pytest.mark.sandbox
+def test_a_second_project_of_the_dockerfile_has_its_entry_points(tmp_path):
+    settings = "[metadata]\nname = calc-plugin\nversion = 1\n[options]\npy_modules = plugin\n"
+    settings += "[options.entry_points]\ncalc.ops =\n    half = plugin:half\n"
+    old = "from importlib.metadata import entry_points\n\ndef test_found():\n"
+    old += "    assert [one.load()(4) for one in entry_points(group='calc.ops')] == [2]\n"
+    files = CALC | {
+        "extra/setup.py": "import setuptools\nsetuptools.setup()\n",
+        "extra/setup.cfg": settings,
+        "extra/plugin.py": "def half(n):\n    return n // 2\n",
+        "tests/test_old.py": old,
+    }
+    tests = {"tests/test_new.py": f"import calc\n{CLAMP_TEST}"}
+    lists = ["tests.test_new.test_clamp", "tests.test_old.test_found"]
+    repo, dockerfile = repository(tmp_path / "two", files), f"{CLONE}RUN pip install -e extra\n"
+    gold = grade(python_task(repo, files, {"calc.py": FIXED}, tests, lists, dockerfile))
+    assert (gold.resolved, gold.proof) == (True, "gold")
+
+
+@pytest.mark.sandbox
+def test_a_project_that_the_dockerfile_leaves_out_needs_none_of_its_requirements(tmp_path):
+    files = CALC | {"pyproject.toml": "[project]\nname = 'calc'\ndependencies = ['six<0']\n"}
+    tests = {"tests/test_new.py": f"import calc, six\n{CLAMP_TEST}"}
+    dockerfile = f"{CLONE}RUN python -m venv /opt/venv && pip install pytest six\n"
+    repo, lists = repository(tmp_path / "stale", files), ["tests.test_new.test_clamp"]
+    gold = grade(python_task(repo, files, {"calc.py": FIXED}, tests, lists, dockerfile))
+    assert (gold.resolved, gold.proof) == (True, "gold")
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_left_out"),
+    [
+        ("uv venv /env && uv pip install six", True),
+        ("pip install -r plain.txt", True),
+        ("pip install -r own.txt", False),
+        ("pip install six .", False),
+        ("pip install six && python setup.py develop", False),
+        ("true", False),
+    ],
+)
+def test_whether_a_dockerfile_leaves_the_project_out(steps, is_left_out, cache, tmp_path):
+    files = {"setup.py": "", "plain.txt": "six\n", "own.txt": "-e .\n"}
+    tree = Trees(cache).at(repository(tmp_path / "calc", files), "main")
+    recipe = Recipe.model_validate(recipe_of(f"{CLONE}RUN {steps}\n"))
+    assert from_recipe.leaves_project_out(recipe, tree) is is_left_out
+
+
+@pytest.mark.sandbox
+def test_tests_that_miss_their_files_are_started_in_the_scripts_folder(tmp_path):
+    old = "LIMIT = open('limit.txt').read()\n\ndef test_limit():\n    assert LIMIT == '10\\n'\n"
+    files = CALC | {"tests/data/test_old.py": old, "tests/data/limit.txt": "10\n"}
+    tests = {"tests/test_new.py": f"import calc\n{CLAMP_TEST}"}
+    lists = ["tests.test_new.test_clamp", "tests.data.test_old.test_limit"]
+    script = "pytest tests/test_new.py\n(cd tests/data && python -m pytest test_old.py)\n"
+    repo = repository(tmp_path / "placed", files)
+    task = python_task(repo, files, {"calc.py": FIXED}, tests, lists, script=script)
+    right = grade(task, fix=diff(files, {"calc.py": f"{FIXED}# mine\n"}))
+    assert (right.resolved, right.proof) == (True, "gold")
+    assert grade(task, fix=diff(files, {"calc.py": CALC["calc.py"] + "# no\n"})).resolved is False
+
+
+def test_a_person_is_told_the_folder_in_which_pytest_starts(cache, tmp_path):
+    tree = Trees(cache).at(repository(tmp_path / "calc", CALC), "main")
+    environment = Environment(python="3.11", runner="pytest", start_in="tests/data")
+    command = plain_command(environment, tree, "tests/test_new.py")
+    assert command == "cd ./tests/data && python -m pytest ./../test_new.py"
+    with pytest.raises(ValueError, match="outside the tree"):
+        Environment(python="3.11", start_in="../up")
 
 
 @pytest.mark.usefixtures("short_search")
@@ -175,11 +250,6 @@ def test_only_artifacts_reach_a_separate_verifier():
 
 
 def test_the_first_guess_follows_groups_locks_and_a_monorepos_other_projects(cache, tmp_path):
-    from swt_audit.benchmarks.recipe import Recipe
-    from swt_audit.languages.python.inference import from_recipe, guess
-    from swt_audit.languages.python.inference.metadata import read_metadata
-    from swt_audit.source.trees import Trees
-
     files = {
         "pyproject.toml": "[project]\nname = 'calc'\ndependencies = ['six']\n[dependency-groups]\n"
         "dev = [{include-group = 'test'}, 'ruff']\ntest = ['pytest', {include-group = 'dev'}]\n",

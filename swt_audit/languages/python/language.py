@@ -18,6 +18,7 @@ from swt_audit.languages.common.files import Files
 from swt_audit.languages.environment import Environment, ImageEnvironment
 from swt_audit.languages.mutant import Mutant
 from swt_audit.languages.python.events import read_outcome
+from swt_audit.languages.python.inference.from_recipe import leaves_project_out
 from swt_audit.languages.python.launch import launch_tests
 from swt_audit.languages.python.layout import files_with_tests
 from swt_audit.languages.python.mutation import mutants_around, mutants_of
@@ -48,6 +49,10 @@ class Python(Language):
 
     def toolchain(self, project: Project) -> Toolchain:
         return PythonToolchain(project)
+
+    def installs_project(self, tree: Tree) -> bool:
+        recipe = Recipe.of(self.task.install_config)
+        return not (recipe and leaves_project_out(recipe, tree))
 
     def image_environments(self, site: Site, runner: Runner) -> list[ImageEnvironment]:
         assert site.image and isinstance(site.backend, DockerBackend)

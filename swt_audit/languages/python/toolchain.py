@@ -39,6 +39,7 @@ from swt_audit.source.snapshots import changed
 _MOST_ALTERNATIVES = 6
 _MOST_COMPILED_ALTERNATIVES = 3  # where each attempt compiles the project anew
 _RECENT_DAYS = 550
+_MISSING_FILE = re.compile("FileNotFoundError|No such file or directory")
 
 _log = logging.getLogger(__name__)
 
@@ -78,6 +79,9 @@ class PythonToolchain:
     def _own_names(self) -> set[str]:
         """The packages that must not come from an index, where a release may hold the fix."""
         project, names = self._project, {self._metadata.name, *self._workspace.folders}
+        if self._recipe:
+            others = from_recipe.other_packages(self._recipe, project.tree, self.folder)
+            names |= {other.name for other in others.values()}
         if any(path.endswith("pyproject.toml") for path in project.fix):  # it may add a member
             names |= Workspace(changed(project.tree, project.fix), self.folder).folders.keys()
         return names
@@ -111,6 +115,13 @@ class PythonToolchain:
         # A remedy has changed the packages or Python, and the lock file has versions for those too.
         return self._resolve(self._without_locked_versions(environment), self._lock_file)
 
+    def _is_left_out(self, environment: Environment) -> bool:
+        """Whether, as in the task's image, the project and its requirements are not installed."""
+        recipe, tree = self._recipe, self._project.tree
+        if environment.install or recipe is None:
+            return False
+        return from_recipe.leaves_project_out(recipe, tree)
+
     def _resolve(self, environment: Environment, lock_file: LockFile | None) -> Environment:
         project = self._project
         if environment.workdir == DEFAULT_WORKDIR:
@@ -121,6 +132,8 @@ class PythonToolchain:
             return pin_conda_packages(project.cache, environment, project.backend.platform)
         runner = runner_named(name) if name in RUNNERS else project.runner
         needed = guess.declared(self._metadata, runner)
+        if self._is_left_out(environment):
+            needed = (*guess.INSTALLERS, *runner.packages)
         requirements = tuple(dict.fromkeys([*needed, *environment.requirements]))
         environment = from_workspace.with_projects(
             environment.but(requirements=requirements), self._workspace, self._metadata.name
@@ -196,7 +209,7 @@ class PythonToolchain:
             is_recent = other.as_of and (tree.date - other.as_of).days <= _RECENT_DAYS
             fits = guess.satisfies(other, self._metadata, self._project.runner)
             if is_recent and fits and not other.build_files.keys() & tree.entries.keys():
-                own = {"command": first.command, "workdir": first.workdir}
+                own = {"command": first.command, "workdir": first.workdir, "start_in": None}
                 # This commit gets the network only if its own build is seen to need it.
                 yield other.but(seed=0, runner_options=(), build_network=False, **own)
 
@@ -207,7 +220,19 @@ class PythonToolchain:
         if differences:
             supplied = self._with_built_requirements(environment) or supplied
         skips = [one.message for one in differences if one.kind is Mismatch.SKIPPED]
-        return supplied or self._remedies.older_python(environment, skips)
+        supplied = supplied or self._remedies.older_python(environment, skips)
+        return supplied or self._in_scripts_folder(environment, messages)
+
+    def _in_scripts_folder(
+        self, environment: Environment, messages: list[str]
+    ) -> Environment | None:
+        """Starts pytest where the task's script does, if tests do not find their files."""
+        if environment.start_in or environment.command or environment.runner != "pytest":
+            return None
+        if not any(map(_MISSING_FILE.search, messages)):
+            return None
+        folder = from_recipe.pytest_folder(self._project.task, self._project.tree)
+        return environment.but(start_in=folder) if folder else None
 
     def _with_built_requirements(self, environment: Environment) -> Environment | None:
         """Adds the requirements that the build script computes, known only once it has run."""

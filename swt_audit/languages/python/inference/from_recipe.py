@@ -8,19 +8,25 @@ from swt_audit.benchmarks.recipe import ALL_GROUPS, Recipe
 from swt_audit.benchmarks.task import Task
 from swt_audit.core.requirements import name_of, valid
 from swt_audit.grading.failure_causes import programs_named
+from swt_audit.languages.common.files import Files
+from swt_audit.languages.common.hints import calls, read_hints
 from swt_audit.languages.environment import Environment
 from swt_audit.languages.python.inference import guess
+from swt_audit.languages.python.inference.from_workspace import install_command
 from swt_audit.languages.python.inference.lock_files import first_lock_file
 from swt_audit.languages.python.inference.metadata import Metadata, read_metadata
 from swt_audit.languages.python.inference.requirement_files import (
     from_pip_file,
     projects_in_pip_file,
 )
+from swt_audit.languages.python.inference.workspace import is_package
+from swt_audit.languages.python.install.project import is_project
 from swt_audit.sandboxes import conda
 from swt_audit.source.trees import Tree
 
 _REORDERING = ("pytest-randomly", "pytest-random-order")
 _BASE_IMAGE_LAG = timedelta(days=730)  # behind the releases of Python
+_MAKES_VIRTUAL_ENVIRONMENT = re.compile(r"(\S*python[\d.]* -m |uv )?(venv|virtualenv) ")
 
 
 def _projects(recipe: Recipe, tree: Tree) -> dict[str, list[str]]:
@@ -30,6 +36,35 @@ def _projects(recipe: Recipe, tree: Tree) -> dict[str, list[str]]:
         for folder, extras in projects_in_pip_file(tree, path):
             projects.setdefault(folder, []).extend(extras)
     return projects
+
+
+def other_packages(recipe: Recipe, tree: Tree, own_folder: str) -> dict[str, Metadata]:
+    """Returns the tree's other packages that the recipe installs, by folder."""
+    folders = (one for one in _projects(recipe, tree) if one != own_folder)
+    packages = (one for one in folders if is_project(tree, one) and is_package(tree, one))
+    return {folder: read_metadata(tree, folder) for folder in packages}
+
+
+def leaves_project_out(recipe: Recipe, tree: Tree) -> bool:
+    """Whether the recipe names its own packages, and has no step that could install the project."""
+    if not (recipe.packages or recipe.requirement_files) or tree.is_compiled:
+        return False
+    is_understood = all(map(_MAKES_VIRTUAL_ENVIRONMENT.match, recipe.other_steps))
+    return is_understood and not _projects(recipe, tree)
+
+
+def _with_other_projects(environment: Environment, recipe: Recipe, tree: Tree) -> Environment:
+    """Installs the recipe's other projects. They are also importable if that fails."""
+    packages = other_packages(recipe, tree, environment.folder)
+    tools = (line for project in packages.values() for line in guess.build_tools(project))
+    asked = environment.requirements + environment.optional
+    new = [line for line in dict.fromkeys(tools) if line not in asked]
+    others = (one for one in _projects(recipe, tree) if one != environment.folder)
+    roots = (root for one in others if one[:2] != ".." for root in (one, f"{one}/src"))
+    return guess.with_import_path(environment, roots).but(
+        optional=(*environment.optional, *new),
+        setup=(*environment.setup, *map(install_command, packages)),
+    )
 
 
 def _requirements(
@@ -79,6 +114,12 @@ def _pytest_options(recipe: Recipe, task: Task) -> tuple[str, ...]:
     return tuple(word for option in joined for word in option)
 
 
+def pytest_folder(task: Task, tree: Tree) -> str | None:
+    """Returns the first folder below the root in which the task's scripts start pytest."""
+    folders = (call.folder for call in calls(read_hints(task, Files(tree)).tests, "pytest"))
+    return next((folder for folder in folders if folder != "."), None)
+
+
 def guesses(
     first: Environment,
     recipe: Recipe,
@@ -87,7 +128,10 @@ def guesses(
     tree: Tree,
     platform: str | None = None,
 ) -> Iterator[Environment]:
-    """Yields the recipe at the commit's date, then at today's, then with more test packages."""
+    """Yields the recipe at the commit's date, then at today's, then with more test packages.
+
+    If the recipe does not install the project, the first guess does not either.
+    """
     programs = {name for package in recipe.system_packages for name in programs_named(package)}
     environment = guess.with_version(first, recipe.python)
     platform = platform or conda.host_platform()
@@ -99,9 +143,11 @@ def guesses(
         runner_options=_pytest_options(recipe, task) if first.runner == "pytest" else (),
         reinstall=recipe.reinstalls,
     )
-    others = (one for one in _projects(recipe, tree) if one != first.folder and one[:2] != "..")
-    roots = (root for folder in others for root in (folder, f"{folder}/src"))
-    environment = guess.with_import_path(environment, roots)
+    environment = _with_other_projects(environment, recipe, tree)
+    if leaves_project_out(recipe, tree):
+        # Such a recipe often avoids what the project declares, because that no longer installs.
+        own = tuple(line for line in environment.requirements if line not in first.requirements)
+        yield environment.but(install=False, requirements=own)
     yield environment
     today = date.today()
     lately = environment.but(as_of=today)

@@ -14,6 +14,11 @@ _INSTALL = (
 )
 
 
+def install_command(folder: str) -> str:
+    """Returns the `setup` command that gives another project its metadata and entry points."""
+    return f"{_INSTALL} {shlex.quote(f'./{folder}')}"
+
+
 def requirements_for_tests(workspace: Workspace, changed_paths: Iterable[str]) -> list[str]:
     """Returns the projects that a change touches, with their and the root's test requirements."""
     lines = []
@@ -40,8 +45,7 @@ def with_projects(environment: Environment, workspace: Workspace, own_name: str)
     others = [folder for folder in folders if folder != environment.folder]
     packages = [folder for folder in others if is_package(workspace.tree, folder)]
     needed += [line for one in packages for line in guess.build_tools(workspace.project(one))]
-    # Installing gives a project its metadata and entry points. If that fails, it is still imported.
-    installs = (f"{_INSTALL} {shlex.quote(f'./{folder}')}" for folder in packages)
+    installs = map(install_command, packages)  # if one fails, its project is still imported
     new = [line for line in needed if line not in environment.requirements + environment.optional]
     return guess.with_import_path(environment, map(workspace.import_root, others)).but(
         requirements=from_index(environment.requirements),

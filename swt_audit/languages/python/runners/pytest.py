@@ -34,6 +34,7 @@ def _django_variables(tree: Tree, environment: Environment) -> dict[str, str]:
 def _arguments(environment: Environment, tree: Tree, files: Sequence[str]) -> Arguments:
     variables = {"PYTEST_PLUGINS": PYTEST_PLUGIN} if environment.command else {}
     variables |= _django_variables(tree, environment)
+    variables |= {"SWT_AUDIT_START_IN": environment.start_in} if environment.start_in else {}
     return Arguments(["-m", "pytest", "-p", PYTEST_PLUGIN], files, PYTEST_OPTIONS, variables)
 
 

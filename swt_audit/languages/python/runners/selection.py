@@ -10,6 +10,7 @@ from pathlib import Path
 
 from swt_audit.benchmarks.verifiers import KNOWN_RUNNER
 from swt_audit.grading.id_style import IdStyle
+from swt_audit.languages.common.files import in_folder, relative
 from swt_audit.languages.environment import Environment
 from swt_audit.languages.python.runners import RUNNERS
 from swt_audit.languages.python.runners.base import PythonRunner
@@ -75,5 +76,8 @@ def invocation(
 
 def plain_command(environment: Environment, tree: Tree, file: str) -> str:
     """Returns the command that a person would type to run a test file."""
-    argv = invocation(environment, tree, [file], Path("python")).argv
-    return shlex.join(word for word in argv if word not in ("-p", PYTEST_PLUGIN, *PYTEST_OPTIONS))
+    folder = environment.start_in or "."
+    path = relative(file, folder) if environment.start_in else file
+    argv = invocation(environment, tree, [path], Path("python")).argv
+    ours = ("-p", PYTEST_PLUGIN, *PYTEST_OPTIONS)
+    return in_folder(folder, [word for word in argv if word not in ours])
