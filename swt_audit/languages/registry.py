@@ -8,6 +8,7 @@ from swt_audit.core.cache import Cache
 from swt_audit.languages.base import Language
 from swt_audit.languages.go.language import Go
 from swt_audit.languages.javascript.language import JavaScript
+from swt_audit.languages.javascript.scripted import javascript_of
 from swt_audit.languages.own_verifier.language import OwnVerifier
 from swt_audit.languages.python.language import Python
 from swt_audit.languages.rust.language import Rust
@@ -38,4 +39,6 @@ def language_of(task: Task, cache: Cache, tree: Tree | None = None) -> Language:
         return OwnVerifier(task, cache, task.verifier)
     has_patches = task.patch or task.test_patch
     name = language_of_patches(task) if has_patches or not tree else _language_of_tree(tree)
+    if name == "javascript" and tree:
+        return javascript_of(task, cache, tree)
     return _LANGUAGES.get(name, Python)(task, cache)

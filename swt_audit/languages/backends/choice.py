@@ -32,6 +32,7 @@ _SANDBOX_NAMES = {"local": "bubblewrap", "none": "no sandbox"}
 _MOST_PULLED_UNASKED = 3
 # Published totals for the 500 images of SWE-bench Verified, which share layers, are 190 to 240 GiB.
 _SHARED_GB, _GB_AN_IMAGE = 2, 0.5
+WITHOUT_VERIFIER = "its listed tests were run directly, and not through its verifier"
 _WITHOUT_IMAGES = "--env-source infer builds much smaller environments in place of images"
 
 _log = logging.getLogger(__name__)
@@ -216,7 +217,7 @@ class Backends:
     def _site_without_image(self, task: Task, why: str, *warnings: str) -> Site:
         if runs_without_verifier(task):
             task = without_verifier(task)
-            warnings += ("its listed tests were run directly, and not through its verifier",)
+            warnings += (WITHOUT_VERIFIER,)
         elif task.verifier and task.verifier.needs_image:
             raise TaskError(Status.UNSUPPORTED, f"its verifier needs its image: {why}")
         return Site(task, self.default, self.tree_of(task), None, warnings)

@@ -1,6 +1,7 @@
-"""The listed checks that a verifier's script makes itself, such as a build or a type check.
+"""Runs a verifier's script, without its grader, for results that none of our reporters gives.
 
-No test runner reports them, so the script is run for them, without its tests and its grader.
+They are the listed checks that it makes itself, such as a build or a type check, for which it runs
+without its tests; or all results, if its test runner is unknown.
 """
 
 import re
@@ -16,11 +17,12 @@ from swt_audit.languages.backends.base import Layout
 from swt_audit.languages.common.files import Files
 from swt_audit.languages.common.hints import Hints, commands_of
 from swt_audit.languages.common.reports import Ran, Results, TestCommand, message_of
-from swt_audit.languages.own_verifier.report_files import read_reports
+from swt_audit.languages.own_verifier.report_files import one_result_per_test, read_reports
 
 _LOGS = "/logs/verifier"
 _OWN_FILES = "/tests/"
 _OR_EXIT = re.compile(rb"\s*\|\|\s*exit\b")
+_REPORT_FORMAT = re.compile(r"(?i)junit|ctrf|\.xml\b")
 _PRINT_REPORTS = (
     "find {} -type f '(' -name '*.json' -o -name '*.xml' ')' -print0 -exec cat {{}} ';' "
     r"-printf '\0'"
@@ -36,6 +38,11 @@ def script_checks(task: Task) -> list[str]:
     """Returns the listed tests whose names the verifier's script writes."""
     scripts = "\n".join(task.verifier_scripts)
     return [test for test in listed_tests(task) if _is_in(scripts, test)] if scripts else []
+
+
+def reporting_scripts(task: Task) -> list[str]:
+    """Returns the verifier's scripts that may leave a JUnit or CTRF report among its logs."""
+    return [one for one in task.verifier_scripts if _LOGS in one and _REPORT_FORMAT.search(one)]
 
 
 def _stand_in(command: Command, code: bytes) -> str | None:
@@ -62,11 +69,19 @@ def _without_tests(
     return code.decode()
 
 
-def _read(checks: Sequence[str], ran: Ran) -> Results:
+def _reports(ran: Ran) -> list[Report]:
     parts = ran.report.split("\0")
-    files = zip(parts[::2], parts[1::2], strict=False)
-    reports = [report for path, text in files for report in read_reports(path, text.encode())]
-    message = message_of(ran.output)
+    files = sorted(zip(parts[::2], parts[1::2], strict=False))
+    return [report for path, text in files for report in read_reports(path, text.encode())]
+
+
+def _read_all(ran: Ran) -> Results:
+    tests = one_result_per_test(_reports(ran))
+    return Results(tests, finished=bool(tests))
+
+
+def _read(checks: Sequence[str], ran: Ran) -> Results:
+    reports, message = _reports(ran), message_of(ran.output)
     return Results(
         [
             Report(id=check, status=one.status, message=message if one.status != "passed" else "")
@@ -75,6 +90,18 @@ def _read(checks: Sequence[str], ran: Ran) -> Results:
             if check in (one.id, *one.aliases)
         ]
     )
+
+
+def _command(
+    script: str, hints: Hints, layout: Layout, read: Callable[[Ran], Results]
+) -> TestCommand:
+    """Returns the command that runs a script in the trial's folders, and prints its reports."""
+    logs = str(layout.at("state") / "verifier")
+    text = script.replace(_LOGS, logs)
+    text = re.sub(rf"(?<![\w./]){re.escape(hints.workdir)}\b", str(layout.tree), text)
+    folder = shlex.quote(logs)
+    whole = f'mkdir -p {folder}; bash -c "$0" >&2; {_PRINT_REPORTS.format(folder)}'
+    return TestCommand(["bash", "-c", whole, text], ".", read, prints_report=True)
 
 
 def check_commands(
@@ -86,13 +113,17 @@ def check_commands(
     starts_tests: Callable[[Command], bool],
 ) -> list[TestCommand]:
     """Returns a command for each script that makes checks."""
-    logs, commands = str(layout.at("state") / "verifier"), []
+    commands = []
     for script in scripts:
         if own := [check for check in checks if _is_in(script, check)]:
-            text = _without_tests(script, hints, files, starts_tests).replace(_LOGS, logs)
-            text = re.sub(rf"(?<![\w./]){re.escape(hints.workdir)}\b", str(layout.tree), text)
-            folder = shlex.quote(logs)
-            whole = f'mkdir -p {folder}; bash -c "$0" >&2; {_PRINT_REPORTS.format(folder)}'
-            read = partial(_read, own)
-            commands.append(TestCommand(["bash", "-c", whole, text], ".", read, prints_report=True))
+            text = _without_tests(script, hints, files, starts_tests)
+            commands.append(_command(text, hints, layout, partial(_read, own)))
     return commands
+
+
+def whole_commands(
+    scripts: Sequence[str], hints: Hints, files: Files, layout: Layout
+) -> list[TestCommand]:
+    """Returns a command for each script, which runs its tests too and gives all of its results."""
+    texts = (_without_tests(script, hints, files, lambda _: False) for script in scripts)
+    return [_command(text, hints, layout, _read_all) for text in texts]

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from swt_audit.benchmarks.scripts import Command, Shell
 from swt_audit.core.errors import Status, TaskError
+from swt_audit.grading.escaped_ids import has_escaped_ids, unescaped
 from swt_audit.grading.listed_tests import listed_tests
 from swt_audit.languages.backends.base import Build
 from swt_audit.languages.common.files import Files, in_folder, relative, table
-from swt_audit.languages.common.hints import values_of
+from swt_audit.languages.common.hints import calls, values_of
 from swt_audit.languages.common.language import CommandLanguage, TestRun
 from swt_audit.languages.common.reports import TestCommand
 from swt_audit.languages.common.schema_run import SchemaRun
@@ -50,8 +51,10 @@ class JavaScript(CommandLanguage):
     dialect = JavaScriptDialect()
 
     def graded_files(self, tree: Tree, tests: Changes) -> list[str]:
-        calls = hinted_calls(self.hints(tree), Files(tree))
-        return layout.graded_files(Files(tree, tests), listed_tests(self.task), calls)
+        hinted, listed = hinted_calls(self.hints(tree), Files(tree)), listed_tests(self.task)
+        if has_escaped_ids(self.task):
+            listed = list(map(unescaped, listed))
+        return layout.graded_files(Files(tree, tests), listed, hinted)
 
     def is_test_module(self, path: str, content: bytes) -> bool:
         return layout.is_test_module(path, content.decode(errors="replace"))
@@ -72,17 +75,32 @@ class JavaScript(CommandLanguage):
     def toolchain(self, project: Project) -> Toolchain:
         return JavaScriptToolchain(project, self.hints(project.tree))
 
-    def detect_runner(self, tree: Tree) -> Runner:
+    def runs_on_deno(self, tree: Tree) -> bool:
+        return bool(calls(self.hints(tree).tests, "deno", "test"))
+
+    def known_runner(self, tree: Tree) -> str | None:
+        """Returns the name of the task's test runner, if we have a reporter for it."""
         files, hints = Files(tree), self.hints(tree)
         touched = sorted(mentioned_paths(self.task.test_patch))
         paths = [path for path in touched if language_of_file(path) == "javascript"]
         paths = paths or [p for p in tree.paths if layout.is_test_module(p, tree.text(p))][:20]
         hinted = hinted_calls(hints, files)
-        for path in paths or ["index.js"]:
-            if call := call_for(files, path, hinted, None):
-                return self.runner_named(call.runner)
+        found = (call_for(files, path, hinted, None) for path in paths or ["index.js"])
+        return next((call.runner for call in found if call), None)
+
+    def detect_runner(self, tree: Tree) -> Runner:
+        if name := self.known_runner(tree):
+            return self.runner_named(name)
+        if self.runs_on_deno(tree):
+            reason = "its tests run on Deno, for which no environment is inferred"
+            raise TaskError(Status.UNSUPPORTED, reason)
         known = "Jest, Vitest, Mocha, QUnit or Node's own runner"
         raise TaskError(Status.UNSUPPORTED, f"its tests do not run with {known}")
+
+    def fingerprint(self) -> object:
+        # The lists decide how an outcome spells its tests.
+        plain = super().fingerprint()
+        return (plain, "escaped") if has_escaped_ids(self.task) else plain
 
     def starts_tests(self, command: Command, files: Files) -> bool:
         return any(calls_in(command, files))

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from swt_audit.grading.escaped_ids import escaped, has_escaped_ids, unescaped
 from swt_audit.grading.outcome import Report, TestStatus
 from swt_audit.languages.common.files import Files, join, relative, table
 from swt_audit.languages.common.language import TestRun
@@ -24,6 +25,7 @@ _STATUSES = {"passed": TestStatus.PASSED, "failed": TestStatus.FAILED, "error": 
 _TEST_MILLISECONDS = 30_000
 _HAS_TIMEOUT_OPTION = {"jest": (25,), "vitest": (0, 34)}
 _LONGEST_PATTERN = 100_000  # Linux limits the length of one argument
+_NOT_IN_ARGUMENTS = re.compile("[\0\ud800-\udfff]")
 _LONGEST_VALUE = 600
 _WORKERS = 2
 
@@ -80,6 +82,7 @@ class _Naming:
     root: str  # of the tree, in the sandbox
     folder: str
     sources: dict[str, str]  # by the path that is run
+    escapes: bool = False  # as `has_escaped_ids`
 
     def path(self, reported: str) -> str:
         path = os.path.relpath(join(self.root, self.folder, reported), self.root)
@@ -87,7 +90,9 @@ class _Naming:
         return self.sources.get(path, path) if reported else next(iter(self.sources.values()))
 
     def report(self, file: str, names: Sequence[str], status: str, message: str) -> Report:
-        path, names = self.path(file), [name.strip() for name in names if name.strip()] or [""]
+        path = self.path(file)
+        if not self.escapes:  # escaped ids keep outer spaces, and those around an empty title
+            names = [name.strip() for name in names if name.strip()] or [""]
         nested, spaced, near = (
             " > ".join(names),
             " ".join(names),
@@ -99,7 +104,7 @@ class _Naming:
             id=f"{path}::{nested}",
             status=_STATUSES.get(status, TestStatus.SKIPPED),
             message=message_of(message, from_start=True),
-            aliases=tuple(dict.fromkeys(aliases)),
+            aliases=tuple(dict.fromkeys(map(escaped, aliases) if self.escapes else aliases)),
         )
 
     def ended_early(self, results: Results, ran: Ran) -> Results:
@@ -149,11 +154,14 @@ def _read_events(naming: _Naming, ran: Ran) -> Results:
 def _name_pattern(run: TestRun) -> str | None:
     """Returns a regular expression for the full names of the tests to run, or None for all."""
     tests = run.trial.chosen or run.trial.listed
+    if not run.trial.chosen and has_escaped_ids(run.trial.language.task):
+        tests = list(map(unescaped, tests))
     names = [without_file(test).split(" ") for test in tests]
     escape: Callable[[str], str] = partial(re.sub, r"[\\^$.*+?()[\]{}|/]", r"\\\g<0>")
     spelled = [r"[\s>]+".join(escape(word) for word in name if word != ">") for name in names]
     pattern = f"({'|'.join([*spelled, *(control.name for control in run.controls)])})\\s*$"
-    return pattern if tests and len(pattern.encode()) < _LONGEST_PATTERN else None
+    is_passable = not _NOT_IN_ARGUMENTS.search(pattern) and len(pattern.encode()) < _LONGEST_PATTERN
+    return pattern if tests and is_passable else None
 
 
 def _limit_options(files: Files, call: Call) -> Iterator[str]:
@@ -202,6 +210,7 @@ def test_commands(run: TestRun, *, is_serial: bool = False) -> Iterator[TestComm
     """Yields a command for each package. How they start is read from the tree without the patch."""
     layout, original = run.build.layout, Files(run.trial.tree)
     hinted, workers = hinted_calls(run.hints, original), 1 if is_serial else _WORKERS
+    escapes = has_escaped_ids(run.trial.language.task)
     groups: list[tuple[Call, list[str]]] = []
     for path in (path for path in run.trial.files if path in run.files):
         call = call_for(original, path, hinted, run.trial.environment.runner)
@@ -226,5 +235,5 @@ def test_commands(run: TestRun, *, is_serial: bool = False) -> Iterator[TestComm
             variables["NODE_OPTIONS"] = f"{given} --require={layout.harness / 'js_counter.cjs'}"
         argv = _argv(run, call, [relative(path, folder) for path in sources], workers)
         read = _read_jest_report if call.runner in ("jest", "vitest") else _read_events
-        naming = _Naming(str(layout.tree), folder, sources)
+        naming = _Naming(str(layout.tree), folder, sources, escapes)
         yield TestCommand(argv, folder, partial(read, naming), variables)

@@ -105,11 +105,13 @@ class JavaScriptToolchain(CommandToolchain):
         installer = self._installer()
         major, least = self._node(installer)
         node = self._pinned(map(str, range(major, major + 5)), least)
+        # A script that is run whole makes its own builds, and its runner would pass for one.
+        scripted = () if environment.runner == "own" else self._hints.tests
         return environment.but(
             installer=installer,
             conda=(node, "bun") if installer == "bun" else (node,),
             setup=self._builds(self._hints.builds),
-            before_tests=self._builds(self._hints.tests),
+            before_tests=self._builds(scripted),
             only_listed=any(call.has_filter for call in hinted_calls(self._hints, self._files)),
         )
 

@@ -201,7 +201,7 @@ class TaskGrading:
             site = gold.prepared.site
             row = replace(row, proof=proof, differing_tests=tuple(gold.differences()))
             row = replace(row, image=site.image.name if site.image else None)
-            judgement.warnings += site.warnings
+            judgement.warnings += gold.prepared.language.warnings(site)
             if gold.differences():
                 causes = "; ".join([describe(gold.differences()), *gold.known_gaps()])
                 judgement.warnings.append(f"the lists are not reproduced here: {causes}")
