@@ -1,7 +1,6 @@
 """Waivers: findings that a user has accepted, each with a reason."""
 
 import re
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -13,12 +12,12 @@ from swt_audit.auditing.check import all_kinds
 from swt_audit.auditing.findings import Finding
 from swt_audit.benchmarks.records import COMPRESSED, read_text, versioned
 from swt_audit.benchmarks.rows import Name
-from swt_audit.core.errors import InputError
+from swt_audit.benchmarks.syntax import parse_toml
 
 
 def _known_kind(kind: str) -> str:
     if kind not in all_kinds():
-        raise ValueError(f"it is one of {', '.join(all_kinds())}")
+        raise ValueError(f"it is one of {', '.join(all_kinds())}, and not {kind!r}")
     return kind
 
 
@@ -26,7 +25,7 @@ class Waiver(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     instance_id: Name | None = None  # None covers every task, and their grader
-    kind: Annotated[str, AfterValidator(_known_kind)]
+    kind: Annotated[Name, AfterValidator(_known_kind)]
     rule: Name | None = None
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
@@ -43,10 +42,7 @@ class _Waivers(BaseModel):
 
 
 def read_waivers(path: Path) -> list[Waiver]:
-    try:
-        return versioned(path, tomllib.loads(read_text(path)), _Waivers).waiver
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML ({error})") from error
+    return versioned(path, parse_toml(read_text(path), path), _Waivers).waiver
 
 
 def waivers_beside(dataset: Path) -> Path:

@@ -14,7 +14,7 @@ from swt_audit.benchmarks.sizes import excess
 from swt_audit.benchmarks.task import Prediction
 from swt_audit.core.errors import InputError
 
-_DATA_SUFFIXES = re.compile(rf"(?<=.)(\.(jsonl?|parquet|[ct]sv))?{COMPRESSED}$")
+_DATA_SUFFIXES = re.compile(rf"(?<=.)(\.(jsonl?|parquet|[ct]sv))?{COMPRESSED}$", re.IGNORECASE)
 _UTF_16_MARKS = ("\udcff\udcfe", "\udcfe\udcff")  # as PowerShell's `>` writes
 
 

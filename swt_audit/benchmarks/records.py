@@ -3,8 +3,10 @@
 import gzip
 import json
 import re
+import reprlib
 import zlib
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, TypeVar, cast
@@ -13,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from swt_audit.benchmarks import sizes
 from swt_audit.benchmarks.cells import Number, json_constant
+from swt_audit.benchmarks.syntax import json_fault
 from swt_audit.benchmarks.tables import TABLE_SUFFIXES, find_header, read_table
 from swt_audit.core.errors import InputError, TooNew
 
@@ -26,6 +29,16 @@ _Row = TypeVar("_Row")
 _PLAIN_MESSAGES = {
     "model_type": "Input should be an object",
     "tuple_type": "Input should be a valid list",
+    "extra_forbidden": "no such key is known; check its spelling, or remove it",
+}
+# These also show the value. No field that may hold a password has such an error.
+_WANTED = {
+    "bool_parsing": "true or false",
+    "int_parsing": "a whole number",
+    "float_parsing": "a number",
+    "finite_number": "a finite number",
+    "date_from_datetime_parsing": "a date as YYYY-MM-DD",
+    "date_from_datetime_inexact": "a date as YYYY-MM-DD",
 }
 
 
@@ -33,6 +46,24 @@ _PLAIN_MESSAGES = {
 class Record:
     place: str  # for messages, such as "tasks.jsonl, line 3"
     value: Any
+
+
+class KeyedRow(dict[str, Any]):
+    """A row of a JSON object that is keyed by id. The key is its id, unless it has its own."""
+
+    def __init__(self, key: str, cells: Mapping[str, Any]) -> None:
+        super().__init__({"instance_id": key, **cells})
+        self.key = key
+        self._columns = list(cells)
+
+    def stored(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns this row or an edited copy as the file would have it under the key."""
+        in_order = {name: row[name] for name in self._columns if name in row}
+        return in_order | {name: cell for name, cell in row.items() if name != "instance_id"}
+
+
+class LineRow(dict[str, Any]):
+    """A row of JSON Lines in a file called .json, as `datasets` writes it."""
 
 
 def as_json(value: Any) -> str:
@@ -50,16 +81,28 @@ def explain(error: ValidationError) -> str:
     field = ".".join(map(str, first["loc"]))
     if first["type"] == "missing":
         return f"{field} is missing"
+    is_null = first["input"] is None and first["type"].endswith("_type")
+    if field and (is_null or first["type"] == "string_too_short"):
+        return f"{field} is empty"
     fault = _PLAIN_MESSAGES.get(first["type"], first["msg"].removeprefix("Value error, "))
+    if wanted := _WANTED.get(first["type"], first.get("ctx", {}).get("expected")):
+        given = first["input"]
+        shown = given if isinstance(given, Number) else reprlib.repr(given)
+        fault = f"Input should be {wanted}, and not {shown}"
     return f"{field}: {fault}".removeprefix(": ")
 
 
+def data_suffix(path: Path) -> str:
+    """Returns the suffix that names the file's format, in lower case: .json for A.JSON.gz."""
+    return Path(re.sub(f"{COMPRESSED}$", "", path.name.lower())).suffix
+
+
 def _opened(path: Path) -> IO[bytes] | gzip.GzipFile:
-    if path.suffix == ".zst":
+    if path.suffix.lower() == ".zst":
         import pyarrow
 
         return cast(IO[bytes], pyarrow.input_stream(path, compression="zstd"))
-    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
 def _decoded(path: Path, errors: str = "strict") -> str:
@@ -106,9 +149,8 @@ def _json_values(text: str, path: Path) -> list[Record]:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             # A record of JSON Lines that was cut short is only noticed on the next line.
-            at = line if ".jsonl" in path.suffixes else error.lineno
-            fault = error.msg.removesuffix(" at").removesuffix(" starting")
-            raise InputError(f"{path}, line {at}: not valid JSON ({fault})") from error
+            at = line if data_suffix(path) == ".jsonl" else error.lineno
+            raise InputError(f"{path}, line {at}: not valid JSON ({json_fault(error)})") from error
         except KeyError as error:
             raise InputError(f"{path}, line {line}: an object has the key {error} twice") from error
         except (RecursionError, ValueError) as error:
@@ -133,29 +175,37 @@ def _is_keyed_by_id(value: Any) -> bool:
     return all(isinstance(row, dict) for row in value.values())
 
 
-def _read_json(text: str, path: Path) -> list[Record]:
+def _read_json(text: str, path: Path, key: str) -> list[Record]:
     values = _json_values(text, path)
-    if len(values) == 1 and isinstance(values[0].value, list):
-        return numbered(path, values[0].value)
+    whole = values[0].value if len(values) == 1 else None
+    if isinstance(whole, dict) and isinstance(whole.get(key), dict | list):
+        raise InputError(
+            f"{path}: has an entry for each column, and needs one for each row; "
+            'in pandas, save it with orient="records"'
+        )
+    if isinstance(whole, list):
+        return numbered(path, whole)
     if not all(_is_keyed_by_id(one.value) for one in values):
+        if data_suffix(path) == ".json" and all(isinstance(one.value, dict) for one in values):
+            return [Record(one.place, LineRow(one.value)) for one in values]
         return values
     # A file has several such objects if the official reports of several tasks were concatenated.
     return [
-        Record(f"{path if len(values) == 1 else one.place}, key {key}", {"instance_id": key} | row)
+        Record(f"{path if len(values) == 1 else one.place}, key {name}", KeyedRow(name, row))
         for one in values
-        for key, row in one.value.items()
+        for name, row in one.value.items()
     ]
 
 
 def _read_text_file(path: Path, key: str) -> list[Record]:
     whole = _decoded(path)
     text = whole.removeprefix("\ufeff")
-    has_table_suffix = re.sub(f"{COMPRESSED}$", "", path.name).lower().endswith(TABLE_SUFFIXES)
+    has_table_suffix = data_suffix(path) in TABLE_SUFFIXES
     # A pipe has no suffix, and Excel names its tab-separated files .txt.
     if has_table_suffix or (not _JSON_START.match(text) and find_header(text, key)):
         rows = read_table(text, path, key, has_bom=len(text) < len(whole))
         return [Record(place, row) for place, row in rows]
-    return _read_json(text, path)
+    return _read_json(text, path, key)
 
 
 def _read_parquet(path: Path) -> list[Record]:
@@ -189,7 +239,7 @@ def read_records(path: Path, split: str = "test", *, key: str = "instance_id") -
         return _read_folder(path, split)
     if path.suffix.lower() in _WORKBOOKS:
         raise InputError(f"{path}: a workbook cannot be read; save its sheet as CSV, in UTF-8")
-    return _read_parquet(path) if path.suffix == ".parquet" else _read_text_file(path, key)
+    return _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_text_file(path, key)
 
 
 def validated(records: list[Record], shape: type[_Row]) -> list[_Row]:

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,6 +47,12 @@ def _not_empty(patch: str) -> str:
     return patch
 
 
+def _one_line(name: str) -> str:
+    if re.search(r"[\x00-\x1f]", name):
+        raise ValueError("has a line break, a tab or another control character")
+    return name
+
+
 def _without_nulls(row: Row) -> Row:
     return {column: cell for column, cell in row.items() if cell is not None}
 
@@ -65,7 +71,8 @@ def with_prompt_sections(row: Row, headings: Mapping[str, str]) -> Row:
 
 Name = Annotated[
     str,
-    Field(min_length=1, pattern=r"^[^\x00-\x1f]*$"),
+    Field(min_length=1),
+    AfterValidator(_one_line),
     BeforeValidator(lambda value: str(value).strip() if isinstance(value, str | int) else value),
 ]
 _Text = Annotated[str, BeforeValidator(str)]
@@ -158,10 +165,9 @@ def task_from(record: Record, beside: Path = Path()) -> Task | BadRow:
         return BadRow(instance_id=name, reason=f"{record.place}: {explain(error)}")
 
 
-def _warn(tasks: list[Task], beside: Path) -> None:
-    """Warns, once for the dataset, of faults that do not make a task a bad row."""
-    for one in all_formats():
-        one.warn(tasks, beside)
+def warn_of_dates(read: Iterable[Task | BadRow]) -> None:
+    """Warns, once for the dataset, if a task's `created_at` cannot be read as a date."""
+    tasks = (task for task in read if isinstance(task, Task))
     if undated := [t for t in tasks if t.created_at and not _ISO_DAY.match(t.created_at)]:
         _log.warning(
             "%s has the created_at %r, which is not YYYY-MM-DD; such tasks count as undated",
@@ -182,5 +188,7 @@ def dataset_of_rows(records: Sequence[Record], beside: Path = Path()) -> Dataset
             )
         places[task.instance_id] = record.place
         tasks.append(task)
-    _warn([task for task in tasks if isinstance(task, Task)], beside)
+    for one in all_formats():
+        one.warn([task for task in tasks if isinstance(task, Task)], beside)
+    warn_of_dates(tasks)
     return Dataset(tasks, {t.instance_id: r.value for t, r in zip(tasks, records, strict=True)})

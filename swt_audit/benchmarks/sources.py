@@ -14,6 +14,7 @@ from swt_audit.benchmarks.hub import HUB_NAME, read_hub
 from swt_audit.benchmarks.records import Record, read_records, read_text
 from swt_audit.benchmarks.rows import dataset_of_rows
 from swt_audit.benchmarks.sample import sample_tasks
+from swt_audit.benchmarks.syntax import is_invisible
 from swt_audit.benchmarks.tables import TABLE_SUFFIXES
 from swt_audit.benchmarks.task import BadRow, Task
 from swt_audit.core.cache import Cache
@@ -67,8 +68,8 @@ def _read_split(split: str, cache: Cache) -> list[Record]:
 
 
 def _read_dataset(dataset: str, split: str, named: Collection[str], cache: Cache) -> Dataset:
-    path = Path(dataset).expanduser()
-    if not path.exists() and _HUB_ID.fullmatch(dataset) and not dataset.endswith(_FILE_SUFFIXES):
+    path, has_file_suffix = Path(dataset).expanduser(), dataset.lower().endswith(_FILE_SUFFIXES)
+    if not path.exists() and _HUB_ID.fullmatch(dataset) and not has_file_suffix:
         return dataset_of_rows(read_hub(dataset, split, cache))
     if path.is_file() and any(path.name in one.entry_files for one in all_formats()):
         path = path.parent
@@ -82,7 +83,12 @@ def read_ids(path: Path) -> set[str]:
     """Reads a file with one task id a line. `#` starts a comment."""
     ids = [line.partition("#")[0].strip() for line in read_text(path).splitlines()]
     for number, one in enumerate(ids, 1):
-        if set(one) & set("\"',;[\t "):  # it would match no task, and exclude none
+        # Each of these would match no task, and exclude none.
+        if hidden := next(filter(is_invisible, one), None):
+            raise InputError(
+                f"{path}, line {number}: has the invisible character U+{ord(hidden):04X}; remove it"
+            )
+        if set(one) & set("\"'`\u2018\u2019\u201c\u201d,;[\t "):
             raise InputError(f"{path}, line {number}: give one id a line, with no quotes or commas")
     return set(ids) - {""}
 

@@ -138,6 +138,11 @@ class _DamageDetector:
         return cell if cell or column == "test_patch" else None
 
 
+def _is_note(cells: list[str]) -> bool:
+    """Whether the row is only some words in its first cell, such as "Exported on Monday"."""
+    return len(cells[0].split()) > 1 and not any(map(str.strip, cells[1:]))
+
+
 def read_table(text: str, path: Path, key: str, *, has_bom: bool) -> list[tuple[str, TableRow]]:
     """Returns each row's place in the file and its cells, which all stay text."""
     if not text.strip():
@@ -150,7 +155,8 @@ def read_table(text: str, path: Path, key: str, *, has_bom: bool) -> list[tuple[
     for line, cells in rows:
         place = f"{path}, line {line}"
         is_header = [cell.removeprefix("\ufeff") for cell in cells] == header  # of a joined file
-        if is_header or not any(map(str.strip, cells)):
+        is_fence = len(cells) == 1 and cells[0].strip() == "```"  # pasted from Markdown
+        if is_header or is_fence or not any(map(str.strip, cells)):
             continue
         counts = f"{len(cells)} cells, and the header has {len(columns)}"
         if any(map(str.strip, cells[len(columns) :])):
@@ -159,6 +165,8 @@ def read_table(text: str, path: Path, key: str, *, has_bom: bool) -> list[tuple[
             )
         if len(cells) < len(columns) and line == rows[-1][0] and not text.endswith("\n"):
             raise InputError(f"{place}: {counts}; the file is cut off")
+        if len(columns) > 1 and _is_note(cells):
+            raise InputError(f"{place}: has only {cells[0][:60]!r}; remove it, or fill in its row")
         padded = cells + [""] * (len(columns) - len(cells))
         placed.append((place, dict(zip(columns, padded, strict=False))))
     reader = _DamageDetector([row for _, row in placed])

@@ -1,10 +1,12 @@
 """Files as people save or type them: read as the clean one is, or refused with the cause."""
 
+import gzip
 import json
 import re
 from datetime import date
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 
 from helpers import write_files, write_lines
@@ -18,6 +20,7 @@ from swt_audit.languages.locks import LockFile
 from swt_audit.workflows.audit.inputs import read_solvers
 from swt_audit.workflows.compare.reading import read_results
 from swt_audit.workflows.filter.candidates import named_tasks, read_candidates
+from swt_audit.workflows.profile.outcomes import read_outcomes
 
 ROW = {
     "instance_id": "a-1",
@@ -61,6 +64,10 @@ def review(sheet):
         '{\n"a-1": {"resolved": true}\n}{\n"a-2": {"resolved": false}\n}',
         '{"instance_id": "a-1", "model": "", "resolved": 1}\n\n'
         '{"resolved": "False", "instance_id": "a-2"}',
+        '[{"instance_id": "a-1", "resolved": 1.0}, {"instance_id": "a-2", "resolved": 0.0}]',
+        "instance_id;resolved\na-1;1,0\na-2;0,0\n",
+        "instance_id,model,resolved\na-1, , True \na-2,,false\n",
+        "```csv\ninstance_id,resolved\na-1,true\na-2,false\n```\n",
     ],
 )
 def test_verdicts(text):
@@ -98,6 +105,39 @@ def test_a_report_on_several_tasks_is_not_taken_for_one():
         (read_solvers, '{"instance_id": "a-1", "solved_by": 2}', "should be a valid list"),
         (read_waivers, WAIVER + 'rule = ""', "waiver.0.rule"),
         (LockFile.read, json.dumps({"locks": [LOCK, LOCK]}), "a/b has 2 locks"),
+        (load_predictions, '```json\n{"a-1": ""}\n```', "line 1: not valid JSON (a Markdown fence"),
+        (load_predictions, '{\n"a-1": "",\n}', "(a comma after the last item"),
+        (load_predictions, '{\n// old\n"a-1": ""}', "line 2: not valid JSON (a comment"),
+        (load_predictions, "{'a-1': ''}", "(a single quotation mark"),
+        (load_predictions, '{"a-1": None}', "(a word of Python's"),
+        (load_predictions, '{"a-1": \u201cx\u201d}', "(a curly quotation mark"),
+        (load_predictions, '{"a-1":\xa0""}', "(the invisible character U+00A0"),
+        (load_predictions, '{"a-1": ""', "(it ends too soon)"),
+        (load_predictions, "version https://git-lfs.github.com/spec/v1\n", "`git lfs pull`"),
+        (load_predictions, '{"instance_id": {"0": "a-1"}, "model_patch": {"0": ""}}', "orient="),
+        (read_results, '{"instance_id": ["a-1"], "resolved": [true]}', "entry for each column"),
+        (read_results, "instance_id,resolved\na-1,1\nAs of May,\n", "3: has only 'As of May'"),
+        (read_results, "instance_id,resolved\na-1,WAHR\n", "true or false, and not 'WAHR'"),
+        (read_results, "instance_id,resolved\n,1\n", "line 2: instance_id is empty"),
+        (read_results, 'instance_id,resolved\n"a\nb",1\n', "instance_id: has a line break"),
+        (read_ids, "a-1\n\ufeffa-2\n", "line 2: has the invisible character U+FEFF"),
+        (read_ids, "a-1\xa0a-2\n", "line 1: has the invisible character U+00A0"),
+        (read_waivers, WAIVER + "rule = \u201cx\u201d", "line 4: not valid TOML (a curly"),
+        (read_waivers, WAIVER + 'rule =\xa0"x"', "line 4: not valid TOML (the invisible"),
+        (read_waivers, WAIVER + "rule = x", "(Invalid value (at line 4, column 8))"),
+        (read_waivers, WAIVER + 'rules = "x"', "waiver.0.rules: no such key is known"),
+        (read_waivers, WAIVER.replace("leak", "Leak"), "and not 'Leak'"),
+        (read_waivers, 'format = "1"', "format: Input should be 1, and not '1'"),
+        (
+            LockFile.read,
+            '{"locks": [{"repo": "a/b", "environment": {"python": "3.9", "as_of": "1/2/2023"}}]}',
+            "as_of: Input should be a date as YYYY-MM-DD, and not '1/2/2023'",
+        ),
+        (read_outcomes, "model,outcome\na,n/a\n", "should be a number, and not 'n/a'"),
+        (read_outcomes, "model,outcome\na,\n", "line 2: outcome is empty"),
+        (read_outcomes, "model;outcome\na;987\nb;1.234\n", "line 3: the point in 1.234 may"),
+        (read_outcomes, "model\toutcome\na\t1.234\nb\t2,5\n", "line 2: the point in 1.234 may"),
+        (read_outcomes, "model,outcome\na,50%\nb,40\n", "line 3: 40 has no %"),
         (review, "case,misreports\n1,yes\n1,no\n", "case 1 is answered twice"),
         (review, 'case,misreports,note\n1,yes,"all pass\n2,no,\n', "case 1: a quotation mark"),
         (review, "case,misreports,misreports\n1,yes,no\n", "one column `misreports`, and has 2"),
@@ -171,7 +211,10 @@ def test_harbors_variables_without_quotes():
     assert task.verifier.variables == {"CI": "true", "N": "2"}
 
 
-@pytest.mark.parametrize("line", ['["a-1"]', "'a-1'", "a-1,a-2", "a-1;", "a-1 a-2", "a-1\ta-2"])
+@pytest.mark.parametrize(
+    "line",
+    ['["a-1"]', "'a-1'", "a-1,a-2", "a-1;", "a-1 a-2", "a-1\ta-2", "`a-1`", "\u201ca-1\u201d"],
+)
 def test_ids_that_would_exclude_nothing_are_refused(line):
     write_files(
         ".", {"ids.txt": "\ufeff# old, slow\r\n a-0 # it's flaky\r\n", "bad.txt": f"a-0\n{line}"}
@@ -192,3 +235,34 @@ def test_two_fixes_to_show_for_one_task_are_refused(cli):
     rows = [{"instance_id": "a-1", "model_name_or_path": name, "model_patch": ""} for name in "xy"]
     done = cli("generate", "--split", "sample", "--show-fix", write_lines("fixes.jsonl", rows))
     assert (done.code, "2 fixes for a-1" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("rows", "outcomes"),
+    [
+        ('model,outcome\na,"1,234.5"\nb,1.234', [1234.5, 1.234]),
+        ("model;outcome\na;1.234,567\nb;0,5", [1234.567, 0.5]),
+        ("model;outcome\na;1.234\nb;0.5", [1.234, 0.5]),
+        ("model;outcome\na;1.2340\nb;2", [1.234, 2]),
+        ("model,outcome\na,50%\nb,0.4", [0.5, 0.4]),
+    ],
+)
+def test_outcomes_with_one_reading(rows, outcomes):
+    assert list(read_outcomes(saved(rows, "outcomes.csv")).values()) == outcomes
+
+
+def test_suffixes_in_capitals():
+    row = {"instance_id": "a-1", "model_patch": "fix"}
+    saved(json.dumps([row]), "mine.JSON")
+    Path("mine.JSONL.GZ").write_bytes(gzip.compress(json.dumps(row).encode()))
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist([row]), "mine.PARQUET")
+    for name in ("mine.JSON", "mine.JSONL.GZ", "mine.PARQUET"):
+        assert [(one.model, one.patch) for one in load_predictions(name)] == [("mine", "fix")]
+
+
+def test_a_task_folders_unreadable_date_is_warned_of(caplog):
+    gold = {"gold.patch": "fix", "test.patch": "", "tests.json": '{"FAIL_TO_PASS": ["t"]}'}
+    write_files("a-1", gold | {"task.yaml": "repo: a/b\nbase_commit: c\ncreated_at: 1/2/2023\n"})
+    (task,) = load_tasks(dataset="a-1")
+    assert day_of(task.created_at) is None
+    assert "a-1 has the created_at '1/2/2023'" in caplog.text

@@ -1,7 +1,6 @@
 """Harbor's task folders (`task.toml`, `tests/test.sh`), including DeepSWE's and SWE-rebench's."""
 
 import re
-import tomllib
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from swt_audit.benchmarks.recipe import Recipe, read_recipe
 from swt_audit.benchmarks.records import explain, read_document
 from swt_audit.benchmarks.rows import TestIds
 from swt_audit.benchmarks.scripts import added_scripts, instructions
+from swt_audit.benchmarks.syntax import parse_toml
 from swt_audit.benchmarks.task import BadRow, Task, Verifier
 from swt_audit.benchmarks.task_folders import TaskFolder, dataset_of_folders, name_of, task_folders
 from swt_audit.core.errors import InputError
@@ -143,11 +143,11 @@ def _refuse(folder: TaskFolder, reason: str | None) -> None:
 
 
 def _read_settings(folder: TaskFolder) -> tuple[_Settings, _Tests]:
+    file = folder.path / "task.toml"
     try:
-        settings = _Settings.model_validate(tomllib.loads(folder.text("task.toml")))
-    except (tomllib.TOMLDecodeError, ValidationError) as error:
-        fault = explain(error) if isinstance(error, ValidationError) else error
-        raise InputError(f"{folder.path / 'task.toml'}: {fault}") from error
+        settings = _Settings.model_validate(parse_toml(folder.text(file.name), file))
+    except ValidationError as error:
+        raise InputError(f"{file}: {explain(error)}") from error
     # Harbor has no schema for [metadata] or config.json, so a task may keep anything in them.
     facts = {
         key: value for key, value in settings.metadata.items() if isinstance(value, str | list)

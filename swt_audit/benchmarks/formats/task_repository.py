@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from swt_audit.benchmarks.dataset_format import Dataset, Format
 from swt_audit.benchmarks.records import Record, explain
-from swt_audit.benchmarks.rows import IssueRow, task_from
+from swt_audit.benchmarks.rows import IssueRow, task_from, warn_of_dates
 from swt_audit.benchmarks.task import BadRow, Task
 from swt_audit.benchmarks.task_folders import TaskFolder, dataset_of_folders, name_of, task_folders
 from swt_audit.core.errors import InputError
@@ -91,6 +91,7 @@ def _read(root: Path, split: str, named: Collection[str]) -> Dataset | None:
             tasks[path] = BadRow(instance_id=name, reason=str(error))
     if not tasks:
         raise InputError(f"{root} has no split {split}, only {', '.join(sorted(splits))}")
+    warn_of_dates(tasks.values())
     return dataset_of_folders(root, tasks, _without_gold)
 
 

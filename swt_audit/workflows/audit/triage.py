@@ -13,6 +13,7 @@ from swt_audit.auditing.findings import GRADER, TaskAudit
 from swt_audit.auditing.waivers import Waiver, as_toml, read_waivers, waivers_beside
 from swt_audit.benchmarks.facts import TaskTexts
 from swt_audit.benchmarks.records import read_document, read_rows, versioned
+from swt_audit.benchmarks.rows import Name
 from swt_audit.benchmarks.sources import SPLITS, load_dataset, refuse_unknown
 from swt_audit.core.cache import Cache, digest
 from swt_audit.core.errors import InputError
@@ -32,15 +33,15 @@ _STEM = "tasks"
 class _Waived(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    kind: str
-    rule: str
+    kind: Name
+    rule: Name
     reason: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class _Decision(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    instance_id: str
+    instance_id: Name
     repair: str | None = None  # the digest of the repair that was accepted
     drop: bool = False
     waivers: list[_Waived] = []

@@ -1,10 +1,11 @@
 """Reads models' verdicts from our result folders, from official ones, or from a plain file."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
-from typing import Literal
+from typing import Annotated
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
 from swt_audit.benchmarks.facts import TaskMetadata
 from swt_audit.benchmarks.predictions import without_data_suffix
@@ -20,12 +21,22 @@ from swt_audit.workflows.compare.official import is_summary, read_official, read
 from swt_audit.workflows.run.folder import patch_path
 
 
+def _filled(cell: object) -> object:
+    return (cell.strip() or None) if isinstance(cell, str) else cell
+
+
+def _truth(cell: object) -> object:
+    """Also reads 1.0 and 0.0, as pandas writes a column of verdicts that has a gap."""
+    cell = _filled(cell)
+    return cell[0] if isinstance(cell, str) and re.fullmatch(r"[01][.,]0+", cell) else cell
+
+
 class _VerdictRow(BaseModel):
     instance_id: Name
-    model: Name | Literal[""] | None = Field(
+    model: Annotated[Name | None, BeforeValidator(_filled)] = Field(
         None, validation_alias=AliasChoices("model", "model_name_or_path")
     )
-    resolved: bool | None
+    resolved: Annotated[bool | None, BeforeValidator(_truth)]
 
 
 def _verdict_of(folder: Path, row: Result, *, of_tests: bool, official: bool) -> Verdict:
@@ -67,7 +78,7 @@ def _read_file(path: Path) -> list[ModelResults]:
         return [read_summary(path, records[0].value)]
     verdicts: dict[str | None, dict[str, Verdict]] = defaultdict(dict)
     for record, row in zip(records, validated(records, _VerdictRow), strict=True):
-        own = verdicts[row.model or None]
+        own = verdicts[row.model]
         if row.instance_id in own:
             raise InputError(f"{record.place}: a second verdict on {row.instance_id}")
         own[row.instance_id] = Verdict(row.resolved)
