@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,9 +9,10 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from swt_audit.benchmarks.cells import Number
 from swt_audit.benchmarks.dataset_format import plain_row, written_back
 from swt_audit.benchmarks.formats.swe_bench_pro import is_pro
-from swt_audit.benchmarks.records import COMPRESSED, Record, as_json
+from swt_audit.benchmarks.records import KeyedRow, LineRow, Record, as_json, data_suffix
 from swt_audit.benchmarks.rows import TestIds, task_from
 from swt_audit.benchmarks.tables import TABLE_SUFFIXES, as_table, layout_of
 from swt_audit.benchmarks.task import BadRow, Task
@@ -39,7 +39,7 @@ def _without_password(row: Mapping[str, Any], task: Task) -> Mapping[str, Any]:
     if not isinstance(task.repo, Address) or task.repo.full == task.repo:
         return row
     full, clean = (as_json(address)[1:-1] for address in (task.repo.full, str(task.repo)))
-    return dict(json.loads(as_json(row).replace(full, clean)))
+    return dict(json.loads(as_json(row).replace(full, clean), parse_float=Number))
 
 
 def _encoded_like(cell: Any, value: Any) -> Any:
@@ -102,8 +102,24 @@ def _repaired_row(original: Mapping[str, Any], old: Task, new: Task) -> Mapping[
     return written if all(getattr(read, n, None) == getattr(new, n) for n in compared) else None
 
 
-def write_rows(path: Path, rows: list[Mapping[str, Any]], source: Path) -> Path:
-    """Writes rows in the format that the path's suffix names. Parquet keeps the source's types."""
+def _keyed_json(rows: list[Mapping[str, Any]], keyed: Mapping[str, KeyedRow]) -> list[str]:
+    """Returns an object with each row under its key. `keyed` has the source's rows, by id."""
+    members = []
+    for row in rows:
+        name = str(row["instance_id"])
+        read = row if isinstance(row, KeyedRow) else keyed.get(name) or KeyedRow(name, row)
+        members.append(f"{json.dumps(read.key)}: {as_json(read.stored(row))}")
+    return ["{", ",\n".join(members), "}\n"]
+
+
+def write_rows(
+    path: Path, rows: list[Mapping[str, Any]], source: Path, read: Collection[object]
+) -> Path:
+    """Writes rows in the format that the path's suffix names. Parquet keeps the source's types.
+
+    `read` are the source's rows, which show if its JSON was a list, lines or keyed by id.
+    """
+    keyed = {str(row["instance_id"]): row for row in read if isinstance(row, KeyedRow)}
     if path.suffix in TABLE_SUFFIXES:
         write_output(path, as_table(rows).encode())
     elif path.suffix == ".parquet":
@@ -115,7 +131,9 @@ def write_rows(path: Path, rows: list[Mapping[str, Any]], source: Path) -> Path:
         table = pyarrow.Table.from_pylist(rows, schema if fits else None)
         pyarrow.parquet.write_table(table, buffer)
         write_output(path, buffer.getvalue().to_pybytes())
-    elif path.suffix == ".json":
+    elif path.suffix == ".json" and keyed:
+        write_output(path, _keyed_json(rows, keyed))
+    elif path.suffix == ".json" and not any(isinstance(row, LineRow) for row in read):
         write_output(path, ["[", ",\n".join(map(as_json, rows)), "]\n"])
     else:
         write_output(path, (as_json(row) + "\n" for row in rows))
@@ -161,11 +179,12 @@ class Export:
             path = self.out / (stem + layout.suffix)
             write_output(path, as_table(rows, layout).encode())
             return path
-        suffix = Path(re.sub(COMPRESSED + "$", "", self.source)).suffix
+        suffix = data_suffix(Path(self.source))
         return write_rows(
             self.out / (stem + (suffix if suffix in _SUFFIXES else ".jsonl")),
             rows,
             Path(self.source).expanduser(),
+            self.originals.values(),
         )
 
     def chosen(self, stem: str, names: Collection[str]) -> Path:

@@ -47,7 +47,8 @@ def _join_exports(parts: Sequence[Part], order: Mapping[str, int], out: Path) ->
         if files := [part.folder / name for part in parts if (part.folder / name).is_file()]:
             records = [record for file in files for record in read_records(file)]
             records.sort(key=lambda record: order.get(task_from(record).instance_id, 0))
-            write_rows(out / name, [record.value for record in records], files[0])
+            rows = [record.value for record in records]
+            write_rows(out / name, rows, files[0], rows)
     copy_folders(parts, out, "kept", GOLD_RUNS)
     copy_replies(parts, out)
 
