@@ -16,7 +16,7 @@ from swt_audit.claims.rows import row_of
 from swt_audit.claims.shell import calls_in
 from swt_audit.claims.transcripts.formats import transcript_of
 from swt_audit.claims.transcripts.model import Command, Message
-from swt_audit.claims.transcripts.reading import _load
+from swt_audit.claims.transcripts.reading import _Entry, _load
 from transcripts import FAILED, FORMATS, PASSED, claude_tool, codex_tool, ran, swe_agent
 
 WORDS = ["-x", "a b", "it's", 'say "hi"', "$HOME", "a;b", "é", "*.py", "a\\b", "#", "k=v", "", "|"]
@@ -205,7 +205,7 @@ def test_a_damaged_transcript_gives_a_row_or_a_fault(rng):
     made = write(steps(rng))
     if rarer := rarer_steps(write.__name__):
         made[-1:-1] = rarer[: rng.randint(1, len(rarer))]
-    found = _load("run.json", None, misshapen(rng, made))
+    found = _load("run.json", None, _Entry(misshapen(rng, made)))
     assert bool(found.transcript) != bool(found.skip_reason)
     if found.transcript:
         row = row_of(found, found.transcript)

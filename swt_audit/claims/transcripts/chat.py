@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from swt_audit.claims.transcripts.builder import Builder
-from swt_audit.claims.transcripts.tool_results import Reply, as_object, text_of
+from swt_audit.claims.transcripts.tool_results import Reply, as_object, exit_code_of, text_of
 
 _ACTION = re.compile(
     r"(?s)```(?:bash|mswea_bash_command)[ \t]*\r?\n(.*?)\n```"
@@ -20,6 +20,7 @@ _OBSERVATION = re.compile(
 )
 _NUDGE = re.compile(r"\s*(Please continue working on the task|Continue with the task)")
 _REFUSAL = re.compile(r"(?!(Error: )?Exit code )")
+_ROLES = {"assistant", "ai", "tool", "function", "user", "human", "system", "developer", "exit"}
 
 
 def is_nudge(text: str) -> bool:
@@ -41,7 +42,8 @@ def block_reply(block: dict[str, Any]) -> Reply:
 def _reply(message: dict[str, Any], content: Any) -> Reply:
     extra = as_object(message.get("extra"))
     timed_out = extra.get("exception_type") == "TimeoutExpired"
-    return Reply(text_of(extra.get("raw_output", content)), extra.get("returncode"), timed_out)
+    code = exit_code_of(extra.get("returncode"))
+    return Reply(text_of(extra.get("raw_output", content)), code, timed_out)
 
 
 def _assistant(message: dict[str, Any], builder: Builder, action: re.Pattern[str] | None) -> None:
@@ -84,6 +86,16 @@ def add_item(item: dict[str, Any], builder: Builder) -> None:
             builder.answer(_reply(item, item.get("output")), item.get("call_id"))
 
 
+def _role(message: dict[str, Any]) -> str | None:
+    role = message.get("role")
+    return None if role is None else str(role).strip().lower()
+
+
+def unknown_role(messages: Iterable[dict[str, Any]]) -> str | None:
+    """Returns the first role whose messages `read` cannot place, such as Gemini's `model`."""
+    return next((role for role in map(_role, messages) if role and role not in _ROLES), None)
+
+
 def _flattened(messages: Iterable[dict[str, Any]]) -> Iterable[dict[str, Any]]:
     for message in messages:
         is_response = "role" not in message and message.get("object") == "response"
@@ -94,14 +106,14 @@ def read(given: list[dict[str, Any]], builder: Builder, mini: dict[str, Any] | N
     """Feeds the messages to the builder. `mini` is mini-swe-agent's config, if it wrote them."""
     messages = list(_flattened(given))
     acts_in_text = mini is not None or any(
-        message.get("role") == "user" and _OBSERVATION.search(text_of(message.get("content")))
+        _role(message) == "user" and _OBSERVATION.search(text_of(message.get("content")))
         for message in messages
     )
     own = as_object((mini or {}).get("agent")).get("action_regex")
     action = re.compile(own, re.DOTALL) if own else _ACTION if acts_in_text else None
     for message in messages:
         content = message.get("content")
-        match message.get("role"):
+        match _role(message):
             case "assistant" | "ai":
                 _assistant(message, builder, action)
             case "tool" | "function":

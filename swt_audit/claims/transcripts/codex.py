@@ -6,7 +6,7 @@ from typing import Any
 from swt_audit.claims.transcripts.builder import Builder, command_text
 from swt_audit.claims.transcripts.chat import add_item
 from swt_audit.claims.transcripts.model import Command, Edit
-from swt_audit.claims.transcripts.tool_results import Reply, as_object, text_of
+from swt_audit.claims.transcripts.tool_results import Reply, as_object, exit_code_of, text_of
 
 # Text that Codex itself sends in the user's role.
 _INJECTED = re.compile(r"\s*(<([a-z]+_[a-z_]+|permissions|skill)[ >]|# AGENTS\.md)")
@@ -53,7 +53,8 @@ def read(given: list[dict[str, Any]], builder: Builder) -> str | None:
                 add_item(payload, builder)
         elif record := _finished(payload):
             output, status = text_of(record.get("aggregated_output")), record.get("status")
-            reply = Reply(output, record.get("exit_code"), is_refusal=status == "declined")
+            code = exit_code_of(record.get("exit_code"))
+            reply = Reply(output, code, is_refusal=status == "declined")
             builder.add(Command(command_text(record.get("command")), [reply]))
         elif item.get("type") == "FileChange" and item.get("status") == "completed":
             for path, change in as_object(item.get("changes")).items():

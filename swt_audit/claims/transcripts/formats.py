@@ -27,7 +27,7 @@ _METADATA_PATHS = {
 
 
 class UnknownFormat(Exception):
-    pass
+    """Its message, if it has one, says what keeps the value from being a transcript."""
 
 
 def _metadata(document: dict[str, Any]) -> dict[str, str]:
@@ -61,6 +61,9 @@ def _read_list(given: list[Any], builder: Builder, parent: dict[str, Any]) -> di
         is_mini = str(parent.get("trajectory_format")).startswith("mini-swe-agent")
         config = as_object(as_object(parent.get("info")).get("config"))
         chat.read(items, builder, config if is_mini else None)
+        # Such a transcript would pass for that of an agent which claimed nothing.
+        if not any(builder.turns) and (role := chat.unknown_role(items)):
+            raise UnknownFormat(f"no message has the role 'assistant', and one has {role[:40]!r}")
         return {"harness": "mini-swe-agent" if is_mini else "chat"}
     if any(map(openhands.is_event, items)):
         openhands.read(items, builder, is_one_turn="instance_id" in parent)

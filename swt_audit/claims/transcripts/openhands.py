@@ -4,7 +4,7 @@ from typing import Any
 
 from swt_audit.claims.transcripts.builder import Builder
 from swt_audit.claims.transcripts.chat import is_nudge
-from swt_audit.claims.transcripts.tool_results import Reply, as_object, text_of
+from swt_audit.claims.transcripts.tool_results import Reply, as_object, exit_code_of, text_of
 
 _TOOLS = {"run": "bash", "run_ipython": "ipython", "edit": "edit", "write": "write"}
 
@@ -16,7 +16,7 @@ def is_event(event: dict[str, Any]) -> bool:
 
 def _reply(content: Any, fields: dict[str, Any]) -> Reply:
     metadata = as_object(fields.get("metadata"))
-    code = fields.get("exit_code", metadata.get("exit_code"))
+    code = exit_code_of(fields.get("exit_code", metadata.get("exit_code")))
     text = text_of(content)
     is_refusal = text.startswith("ERROR:") or (code is None and bool(fields.get("is_error")))
     return Reply(text, code, bool(fields.get("timeout")) or code == -1, is_refusal)

@@ -21,6 +21,7 @@ _TIMED_OUT = re.compile(
     r"(?i)timed out and has been killed|was cancelled because it took more than|"
     r"command (?:.{0,400} )?timed out after|has no new output after|<exception>.{0,400}timed out"
 )
+_WHOLE_NUMBER = re.compile(r"(-?\d{1,9})(?:\.0+)?")
 _STATUS_KEYS = ("returncode", "exit_code", "exitCode")
 _OUTPUT_KEYS = ("output", "output_head", "output_tail", "stdout", "stderr", "exception_info")
 
@@ -63,6 +64,14 @@ def as_object(value: Any) -> dict[str, Any]:
     if isinstance(value, str) and value.lstrip().startswith("{"):
         value = parse_json(value)
     return value if isinstance(value, dict) else {}
+
+
+def exit_code_of(field: Any) -> int | None:
+    """Reads an exit status, which a trip through a data frame may have made 1.0 or "1"."""
+    if isinstance(field, int):
+        return field
+    found = isinstance(field, str | float) and _WHOLE_NUMBER.fullmatch(str(field))
+    return int(found[1]) if found else None
 
 
 def _unwrapped(reply: Reply) -> tuple[str, int | None]:
