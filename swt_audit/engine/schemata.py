@@ -104,16 +104,19 @@ class Schemata:
         }
         return replace(trial, changes={**trial.changes, **tested})
 
-    def _chosen(self, batch: MutantBatch) -> Trial:
+    def holding(self, trial: Trial, tests: Sequence[str]) -> Trial:
+        """Returns the trial without the files that have none of these tests."""
+        holds = self.dialect.may_hold
+        files = [path for path in trial.files if any(holds(path, test) for test in tests)]
+        return replace(trial, files=files or trial.files)
+
+    def likeliest(self, batch: MutantBatch) -> Trial:
         """Returns the trial that runs the batch's likeliest tests."""
         tests, holds = list(batch.priority or batch.tests or ()), self.dialect.may_hold
         # Where each file costs seconds to load, only those of the very likeliest tests are run.
-        first = tests[:_LIKELIEST] if batch.priority else tests
-        files = [path for path in batch.trial.files if any(holds(path, test) for test in first)]
-        chosen = [test for test in tests if any(holds(path, test) for path in files)]
-        return replace(
-            batch.trial, chosen=chosen[: batch.most_tests], files=files or batch.trial.files
-        )
+        trial = self.holding(batch.trial, tests[:_LIKELIEST] if batch.priority else tests)
+        chosen = [test for test in tests if any(holds(path, test) for path in trial.files)]
+        return replace(trial, chosen=chosen[: batch.most_tests])
 
     def _answers(
         self, batch: MutantBatch, bodies: Mapping[int, MutantBody], most_failures: int | None
@@ -123,7 +126,7 @@ class Schemata:
             left = {number: body for number, body in bodies.items() if number not in answers}
             if not left:
                 return answers
-            trial = self._with_schema(self._chosen(batch), left)
+            trial = self._with_schema(self.likeliest(batch), left)
             outcomes = self._execute(trial, list(left), most_failures)
             plain = outcomes[0]
             if uncompiled := plain.compiler_error and blamed(plain.log, trial.changes, MUTANT):
@@ -148,7 +151,7 @@ class Schemata:
     ) -> list[ForkAnswer]:
         """Returns an answer for each mutant in order, stopping once `most_failures` are killed."""
         dialect, store = self.dialect, self.prepared.session.store
-        base, seconds = self._key(self._chosen(batch)), batch.trial.limits.seconds
+        base, seconds = self._key(self.likeliest(batch)), batch.trial.limits.seconds
         keys = {n: digest(base, fingerprint(mutant)) for n, mutant in enumerate(mutants, 1)}
         found: dict[int, ForkAnswer] = {}
         bodies = {}

@@ -26,6 +26,8 @@ _MEMBERS = {
 }
 _BODIES = ("block", "statement_block")
 
+Replacement = tuple[tuple[int, int], str]  # a span of bytes, and its new text
+
 
 @cache
 def _language(package: str, function: str) -> Language:
@@ -64,7 +66,7 @@ def ancestors(node: Node) -> Iterator[Node]:
         yield (node := parent)
 
 
-def with_replaced(content: bytes, edits: Iterable[tuple[tuple[int, int], str]]) -> bytes:
+def with_replaced(content: bytes, edits: Iterable[Replacement]) -> bytes:
     """Returns the content with each span of bytes replaced. The spans must not overlap."""
     parts, position = [], 0
     for (start, end), text in sorted(edits, key=lambda edit: edit[0]):

@@ -1,12 +1,16 @@
 """Ranks a repository's test files by how likely they are to run some changed code."""
 
 import ast
+import posixpath
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from swt_audit.source.grammars import names_around
+from more_itertools import roundrobin
+
+from swt_audit.source.grammars import has_grammar, names_around
 from swt_audit.source.patches.edits import EditedTree
+from swt_audit.source.paths import shared_depth
 from swt_audit.source.python_source import text_of
 from swt_audit.source.trees import Tree
 
@@ -53,6 +57,19 @@ def tests_mentioning(tree: Tree, files: Sequence[str], names: set[str]) -> list[
         for path in having:
             scores[path] += (2 if name.lower() in path else 1) / len(having)
     return sorted((path for path in texts if scores[path]), key=lambda path: -scores[path])
+
+
+def tests_beside(paths: Sequence[str], files: Sequence[str]) -> list[str]:
+    """Returns the test files that are nearest to each of the paths' folders in turn."""
+
+    def nearest(path: str) -> list[str]:
+        depths = {file: shared_depth(file, [path]) for file in files}
+        most = max(depths.values(), default=0)
+        own = [file for file in depths if depths[file] == most]
+        return sorted(own, key=lambda file: file.count("/") != path.count("/"))
+
+    one_each = {posixpath.dirname(path): path for path in paths if has_grammar(path)}
+    return list(dict.fromkeys(roundrobin(*map(nearest, one_each.values()))))
 
 
 def cost_of_tests(file: str) -> int:

@@ -99,12 +99,20 @@ def test_the_expected_value_becomes_what_the_message_reports(path, code, message
             "note: run with `RUST_BACKTRACE=1` environment variable to display a backtrace",
         ),
         ("a_test.go:8: got 0xc000012340, want 12", "a_test.go:9: got 0xc0000a2010, want 12"),
+        ("10:15 read\n  a_test.go:8: got 12", "10:16 read\n  a_test.go:9: got 12"),
         ("panic: 12\ngoroutine 7 [running]:", "panic: 12\ngoroutine 19 [running]:"),
     ],
 )
 def test_a_failure_reads_the_same_in_every_run(first, second):
     assert without_places(first) == without_places(second)
     assert without_places(first) != without_places(second.replace(" 12", " 13"))
+
+
+def test_a_sign_of_gold_is_put_in_and_the_prompts_like_code_is_tried_whole():
+    code = JEST.replace("'a',", "'f(a, b)',")
+    news = {one.new for one in changes("a.ts", code, [r"\r", "f(a = 1)", "if x: y"])}
+    assert "'f(a = 1)'" in news and "'if x: y'" not in news
+    assert "'f(a, b)'" in {new.replace(r"\r", "") for new in news if r"\r" in new}
 
 
 def test_the_wording_of_an_error_is_not_pinned():

@@ -63,6 +63,42 @@ def test_a_changed_input_witnesses_a_mutant_and_becomes_the_repair(
     assert grade(repaired, fix=project.fix()).resolved is True
 
 
+def checking(project, code):
+    """The project with a last test whose failure does not say what the code gave."""
+    ((path, text),) = project.tests.items()
+    old = re.search(
+        r"if Clamp\(11\) != 10|assert\.equal\(clamp\(11\), 10\)\)|assert_eq!\(clamp\(11.*", text
+    )
+    return replace(project, tests={path: text.replace(old[0], code)})
+
+
+SILENT = each(
+    [checking(WEAK[0].values[0], "{ assert.ok(clamp(11) === 5 + 5, 'no') })")],
+    [also(GO, "\tif n < -5 {\n\t\treturn -5\n\t}")],
+    [checking(WEAK[2].values[0], 'assert!(clamp(11) == LIMIT, "no");')],
+)
+
+
+@pytest.mark.parametrize("project", SILENT)
+def test_an_amplified_assertion_witnesses_a_mutant(project, cli, tmp_path):
+    rows = write_lines("rows.jsonl", [as_row(project.task(tmp_path / "calc"))])
+    cli("audit", "--dataset", rows, "--checks", "weak", "--out", "out")
+    (repaired,) = load_tasks(dataset="out/repaired.jsonl")
+    assert re.search(r"(?i)clamp\(-11\)(,| !=) -5", repaired.test_patch)
+    half = project.fix(project.mended.rpartition("if")[0])
+    assert [grade(repaired, fix=fix).resolved for fix in (project.fix(), half)] == [True, False]
+
+
+@pytest.mark.sandbox
+def test_a_mutant_of_a_line_beside_the_fix_is_witnessed_by_what_worked_before(tmp_path):
+    source = NODE.files["calc.js"].replace("// BUG", "if (n === 1) return 'one'\n  // BUG")
+    other = NODE.files["test/calc.test.js"].replace("clamp(2), 2", "clamp(1), 'one'")
+    files = NODE.files | {"calc.js": source, "test/other.test.js": other.replace("keeps 2", "one")}
+    (row,) = audit([replace(NODE, files=files).task(tmp_path / "calc")], checks="weak").results
+    (finding,) = row.findings
+    assert (finding.evidence, "at calc.js:2" in finding.summary) == ("witnessed", True)
+
+
 IN_GROUPS = [
     pytest.param(javascript(name, version), id=name, marks=pytest.mark.full)
     for name, version in (("jest", "29.7.0"), ("vitest", "2.1.8"))

@@ -12,14 +12,13 @@ from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.differential.probes import is_wait
 from swt_audit.auditing.differential.wrong_patch import wrong_patch_finding
 from swt_audit.auditing.drafts import DraftFinding, Note, Reported, Skipped
-from swt_audit.auditing.mutation.limits import MOST_MUTANTS
+from swt_audit.auditing.mutation.limits import MOST_MUTANTS, most_around
 from swt_audit.auditing.mutation.search import MOST_REJECTIONS, WitnessSearch
 from swt_audit.auditing.mutation.uncovered import always_true, unrun_lines
 from swt_audit.core.text import some
 from swt_audit.engine.gold import GoldRuns
 from swt_audit.languages.base import Feature
 
-_MOST_AROUND = 60
 _NO_MUTANT = "no mutant can be made of its gold patch"
 
 
@@ -71,9 +70,8 @@ def check(context: CheckContext) -> Reported:
         gap = "its verifier is its own, so no lines were counted and no other inputs were tried"
         yield Skipped(gap, partial=True)
     yield from _uncovered(context, gold)
-    can_fork = Feature.FORKS in language.features
     mutants = language.mutants(context.fix, _tested_values(context), MOST_MUTANTS * context.effort)
-    around = language.mutants_around(context.fix, _MOST_AROUND * context.effort) if can_fork else []
+    around = language.mutants_around(context.fix, most_around(context, len(mutants)))
     if not (mutants or around):
         yield Skipped(_NO_MUTANT)
         return

@@ -5,7 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from swt_audit.auditing.context import CheckContext
-from swt_audit.auditing.differential.copies.suite import CopiedTests, copied_tests
+from swt_audit.auditing.differential.copies.suite import (
+    CopiedTests,
+    amplified_tests,
+    copied_tests,
+)
 from swt_audit.auditing.differential.distinguishing import DistinguishingTest, ProbeTests
 from swt_audit.auditing.differential.found_tests import FoundTest, find_tests, with_reproducing
 from swt_audit.auditing.differential.later_tests import LaterTests, later_tests
@@ -91,6 +95,10 @@ class Evidence:
         return copied_tests(self.context, self.gold)
 
     @memoized
+    def _amplified(self) -> list[CopiedTests]:
+        return amplified_tests(self.context, self.gold, self._copied())
+
+    @memoized
     def _varied_prompt(self) -> list[ProbeSuite]:
         return [one for own in self._prompt() for one in varied_prompt_suites(self.context, own)]
 
@@ -126,6 +134,9 @@ class Evidence:
         yield from in_graded_files(self.context, self.gold)
         yield from ProbeTests.usable(self._varied(), oracles)
         yield from (replace(tests, oracles=oracles) for tests in self._copied())
+        # These expect more than the tests did, which suits only a patch with gold's design.
+        if None in oracles:
+            yield from (replace(tests, oracles=oracles) for tests in self._amplified())
 
     def of_gold(
         self, oracles: Collection[Oracle | None], *, with_later: bool = True

@@ -22,7 +22,12 @@ from swt_audit.languages.base import Feature
 from swt_audit.source.changes import Changes
 from swt_audit.source.git.history import commits_changing
 from swt_audit.source.patches.edits import EditedTree
-from swt_audit.source.related_tests import changed_words, cost_of_tests, tests_mentioning
+from swt_audit.source.related_tests import (
+    changed_words,
+    cost_of_tests,
+    tests_beside,
+    tests_mentioning,
+)
 
 _MOST_FILES = 3
 _MOST_TESTS = 400
@@ -91,10 +96,14 @@ def related_files(
     """Returns the ungraded test files that are likeliest to run a patch's named code."""
     tree, left_out = context.prepared.tree, {*context.prepared.graded_files, *seen}
     mentioning = tests_mentioning(tree, context.prepared.test_files, names | changed_words(patch))
-    rankings = (mentioning, _changed_together(context, patch, names))
+    rankings, most = [mentioning, _changed_together(context, patch, names)], _MOST_FILES
+    # These test a package through its few public names, so a file may mention no changed one.
+    if context.prepared.has(Feature.SCHEMATA):
+        beside = tests_beside(list(patch.files), [*mentioning, *context.prepared.test_files])
+        rankings, most = [beside, *rankings], 2 * _MOST_FILES
     ranked = roundrobin(*([path for path in one if path not in left_out] for one in rankings))
     files, left = [], _MOST_TESTS * context.effort
-    for path in list(dict.fromkeys(ranked))[: _MOST_FILES * context.effort]:
+    for path in list(dict.fromkeys(ranked))[: most * context.effort]:
         if 0 < (cost := cost_of_tests(tree.text(path))) <= left:
             files.append(path)
             left -= cost
@@ -113,7 +122,11 @@ def _tests_of(
     trial = replace(trial, is_optional=True)
     # A schema must not be built for a package that does not compile, nor run graded tests again.
     if tests is None and prepared.has(Feature.SCHEMATA):
-        tests = _ungraded(gold, prepared.run_trial(trial))
+        outcome = prepared.run_trial(trial)
+        whole = [path for path in files if all(path != group.id for group in outcome.groups)]
+        if whole != list(files):
+            return in_other_files(context, gold, whole)
+        tests = _ungraded(gold, outcome)
     if tests is not None and not tests:
         return []
     batch = limited(context, MutantBatch(trial, tests), exempt=[])

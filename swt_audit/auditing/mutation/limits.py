@@ -7,6 +7,8 @@ from swt_audit.engine.fork_server import MutantBatch, WorkLimits
 from swt_audit.languages.base import Feature
 
 MOST_MUTANTS = 100
+_MOST_AROUND = 60
+_FEW_MUTANTS = 40
 _MOST_ALONE = 30  # each is a build, and a whole run of the tests
 _MOST_BESIDE_SCHEMA = 4
 _TESTS_PER_MUTANT = 50  # of those that reach the mutated code
@@ -30,6 +32,15 @@ def limited(context: CheckContext, batch: MutantBatch, exempt: list[str]) -> Mut
     )
     most = _TESTS_PER_MUTANT if context.prepared.has(Feature.FORKS) else _TESTS_OF_ANY_REACH
     return replace(batch, most_tests=most * effort, work=work)
+
+
+def most_around(context: CheckContext, in_fix: int) -> int:
+    """Returns how many mutants may be of the code around a fix that has `in_fix` of its own."""
+    if context.prepared.has(Feature.FORKS):
+        return _MOST_AROUND * context.effort
+    # Each takes a process, so they only make up for a small fix.
+    has_schemata = context.prepared.has(Feature.SCHEMATA)
+    return max(0, _FEW_MUTANTS * context.effort - in_fix) if has_schemata else 0
 
 
 def most_alone(context: CheckContext, *, is_shared: bool) -> int:

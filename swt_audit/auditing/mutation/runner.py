@@ -113,7 +113,10 @@ class MutantRunner:
         if not prepared.has(Feature.CHOSEN_TESTS) or len(chosen) == len(self._graded()):
             return self.failed(mutant)
         control = replace(self._trial({}), chosen=chosen)
-        outcome = prepared.run_trial(replace(self._trial(mutant), chosen=chosen, control=control))
+        if prepared.has(Feature.SCHEMATA):
+            control = Schemata(self._gold).holding(control, chosen)
+        trial = replace(self._trial(mutant), chosen=chosen, files=control.files, control=control)
+        outcome = prepared.run_trial(trial)
         if self._gold.fails_to_compile(outcome):
             return [_UNCOMPILED]
         lost = set(passed_ids(prepared.run_trial(control))) - set(passed_ids(outcome))
@@ -159,6 +162,8 @@ def find_survivors(
     surveyed, *answers = runner.against(batch, [NO_MUTANT, *changes])
     quick = set(surveyed.notes if isinstance(surveyed, Outcome) else ()) or batch.priority
     likeliest = [test for test in batch.priority if test in quick][: batch.most_tests]
+    if gold.prepared.has(Feature.SCHEMATA):
+        likeliest = list(Schemata(gold).likeliest(batch).chosen)
     survivors, killers = [], {}
     is_shared = any(isinstance(one, Outcome) and not one.compiler_error for one in answers)
     alone = most_alone(context, is_shared=is_shared)

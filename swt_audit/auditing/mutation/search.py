@@ -1,8 +1,10 @@
 """Searches for a mutant that the graded tests accept and another test rejects."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from swt_audit.auditing.context import CheckContext
+from swt_audit.auditing.differential.copies.suite import CopiedTests
 from swt_audit.auditing.differential.distinguishing import DistinguishingTest, ProbeTests
 from swt_audit.auditing.differential.evidence import DifferentialTests, Evidence
 from swt_audit.auditing.differential.oracles import ANY_DIFFERENCE, ORACLES
@@ -62,8 +64,9 @@ class WitnessSearch:
         fix = self._context.gold_with(mutant.changes)
         if isinstance(tests, ProbeTests):
             self._differing += [mutant] if tests.suite.differing(fix) else []
+        if isinstance(tests, ProbeTests | CopiedTests):
             # Around the fix, gold is no more of a standard than the code before it was.
-            tests = ProbeTests(tests.suite, ANY_DIFFERENCE if mutant.is_in_fix else ORACLES)
+            tests = replace(tests, oracles=ANY_DIFFERENCE if mutant.is_in_fix else ORACLES)
         return ((mutant, test) for test in tests.against(fix))
 
     def _kills(self) -> Iterator[_Kill]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from swt_audit.languages.common.assertions import Assertions
 from swt_audit.source.changes import Changes
 
 # Both hold the number of the mutant that is switched on. The file also reaches a program that a
@@ -25,6 +26,8 @@ class TestCode(NamedTuple):
 
 
 class Dialect(ABC):
+    assertions: Assertions
+
     # Mutant schemata
 
     @abstractmethod
@@ -72,6 +75,10 @@ class Dialect(ABC):
     def may_hold(self, path: str, test: str) -> bool:
         """Whether the file must be run for the test of that id to run."""
         return True
+
+    def with_imports(self, content: bytes) -> bytes:
+        """Returns a test file with the imports that written assertions need."""
+        return content
 
     def isolated(self, code: str) -> str:
         """Returns a test's code, changed so that a crash in it ends no other test."""

@@ -23,7 +23,7 @@ from swt_audit.languages.common import reports
 from swt_audit.languages.common.dialect import HITS_FILE, Dialect
 from swt_audit.languages.common.files import Files
 from swt_audit.languages.common.hints import Hints, read_hints
-from swt_audit.languages.common.mutation import mutants_of
+from swt_audit.languages.common.mutation import mutants_around, mutants_of
 from swt_audit.languages.common.reports import TestCommand, listing, read_build
 from swt_audit.languages.common.schema_run import SchemaRun
 from swt_audit.languages.common.script_checks import check_commands, script_checks
@@ -179,3 +179,6 @@ class CommandLanguage(Language):
 
     def mutants(self, fix: EditedTree, tested: Sequence[object], most: int) -> list[Mutant]:
         return mutants_of(fix, most)
+
+    def mutants_around(self, fix: EditedTree, most: int) -> list[Mutant]:
+        return mutants_around(fix, most)

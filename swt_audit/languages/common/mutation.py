@@ -5,7 +5,7 @@ switches off, since Go refuses a variable that is no longer used.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from itertools import islice
 
 from tree_sitter import Node
@@ -55,6 +55,8 @@ _MESSAGE = re.compile(
     r"(?i)(\w+\.)*(log|logger|console|tracing)\b|(fmt|errors)\.(Errorf|New|Print)|throw\b"
     r"|(e?println|panic|unreachable|(debug_)?assert\w*|debug|trace|info|warn|error)!"
 )
+
+_NEARBY_LINES = 25
 
 _Replacement = tuple[str, Node, str]  # the operator, the old code and the new
 
@@ -134,20 +136,22 @@ def _replacements(node: Node, path: str) -> Iterator[_Replacement]:
             yield "dropped statement", node, f"if {never} {{ {text_of(node)} }}"
 
 
-def _in_file(fix: EditedTree, file: EditedFile) -> Iterator[Mutant]:
+def _on_lines(fix: EditedTree, file: EditedFile, lines: Set[int]) -> Iterator[Mutant]:
     root = syntax_of(file.path, file.after)
     tests = inline_tests(file.after) if file.path.endswith(".rs") else []
     spans = [range(start := file.after.index(test), start + len(test)) for test in tests]
     for node in descendants(root) if root else ():
-        if file.added.isdisjoint(lines_of(node)) or any(node.start_byte in one for one in spans):
+        if lines.isdisjoint(lines_of(node)) or any(node.start_byte in one for one in spans):
             continue
         for operator, old, new in _replacements(node, file.path):
-            if file.added.isdisjoint(lines_of(old)) or _is_left_alone(old):
+            is_in_fix = not file.added.isdisjoint(lines_of(old))
+            if lines.isdisjoint(lines_of(old)) or _is_left_alone(old):
                 continue
             content = file.after[: old.start_byte] + new.encode() + file.after[old.end_byte :]
             place = f"{file.path}:{lines_of(old).start}"
             words = f"has {describe_replacement(new, text_of(old))} at {place}"
-            yield Mutant(operator, words, fix.rewritten(file.path, content), place)
+            changes = fix.rewritten(file.path, content)
+            yield Mutant(operator, words, changes, place, is_in_fix=is_in_fix)
 
 
 def _is_generated(file: EditedFile) -> bool:
@@ -170,7 +174,32 @@ def _is_worth_a_run(fix: EditedTree, mutant: Mutant) -> bool:
 def mutants_of(fix: EditedTree, most: int) -> list[Mutant]:
     """Returns mutants, round-robin by operator."""
     found = [*reverted_edits(fix, lambda _: False)]
-    found += (mutant for file in fix.files.values() for mutant in _in_file(fix, file))
+    found += (mutant for file in fix.files.values() for mutant in _on_lines(fix, file, file.added))
     if len(found) > most:  # or only the start of a large fix would be mutated
         found.sort(key=lambda mutant: digest(mutant.description))
     return list(islice((one for one in in_turn(found) if _is_worth_a_run(fix, one)), most))
+
+
+def _distances(file: EditedFile) -> dict[int, int]:
+    """Returns how far each other line of a changed function is from the nearest edit in it."""
+    root = syntax_of(file.path, file.after)
+    edited = {line for edit in file.edits for line in edit.lines or [edit.line]}
+    found: dict[int, int] = {}
+    for node in descendants(root) if root else ():
+        is_function = node.child_by_field_name("parameters") and node.child_by_field_name("body")
+        if is_function and (own := edited.intersection(lines_of(node))):
+            found |= {line: min(abs(line - one) for one in own) for line in lines_of(node)}
+    near = {line: far for line, far in found.items() if far < _NEARBY_LINES}
+    return {line: far for line, far in near.items() if line not in file.added}
+
+
+def mutants_around(fix: EditedTree, most: int) -> list[Mutant]:
+    """Returns mutants of the other lines of the changed functions, the nearest to the fix first."""
+    found: list[tuple[int, Mutant]] = []
+    for file in fix.files.values() if most else ():
+        distances = _distances(file)
+        by_place = {f"{file.path}:{line}": far for line, far in distances.items()}
+        others = (one for one in _on_lines(fix, file, distances.keys()) if not one.is_in_fix)
+        found += ((by_place.get(one.place, _NEARBY_LINES), one) for one in others)
+    nearest = (one for _, one in sorted(found, key=lambda pair: pair[0]))
+    return list(islice((one for one in nearest if _is_worth_a_run(fix, one)), most))

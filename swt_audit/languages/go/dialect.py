@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from swt_audit.languages.common.dialect import HITS_FILE, MUTANT_FILE, Dialect, TestCode
 from swt_audit.languages.common.files import folder_of, join
+from swt_audit.languages.go.assertions import GoAssertions
 from swt_audit.languages.go.layout import tests_in
 from swt_audit.source.changes import Changes, File
 from swt_audit.source.grammars import text_of
@@ -32,6 +33,8 @@ _RECOVER = r'\g<0> defer func() { if recover() != nil { \1.Fatal("it panicked") 
 
 
 class GoDialect(Dialect):
+    assertions = GoAssertions()
+
     def can_switch(self, node: Node) -> bool:
         if node.type not in ("function_declaration", "method_declaration", "func_literal"):
             return False
@@ -83,6 +86,11 @@ class GoDialect(Dialect):
 
     def test_name(self, name: str, words: Sequence[str]) -> str:
         return name + "".join(word[:1].upper() + word[1:] for word in words)
+
+    def with_imports(self, content: bytes) -> bytes:
+        if b"fmt.Sprint(" not in content or re.search(rb'(?m)^(import)?\s*"fmt"', content):
+            return content
+        return re.sub(rb"(?m)^package \w+.*\n", rb'\g<0>\nimport "fmt"\n', content, count=1)
 
     def isolated(self, code: str) -> str:
         return _TEST_FUNCTION.sub(_RECOVER, code)

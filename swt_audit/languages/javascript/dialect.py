@@ -7,6 +7,7 @@ from itertools import takewhile
 from tree_sitter import Node
 
 from swt_audit.languages.common.dialect import HITS_FILE, MUTANT_VARIABLE, Dialect, TestCode
+from swt_audit.languages.javascript.assertions import JavaScriptAssertions
 from swt_audit.source.grammars import descendants, text_of
 
 _FUNCTIONS = {
@@ -21,6 +22,8 @@ _IS_ON = f"typeof process === 'object' && process.env.{MUTANT_VARIABLE} === '{{}
 
 
 class JavaScriptDialect(Dialect):
+    assertions = JavaScriptAssertions()
+
     def can_switch(self, node: Node) -> bool:
         # Compilers put a class's fields after the one call of `super` that they expect.
         return node.type in _FUNCTIONS and "super(" not in text_of(node)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from tree_sitter import Node
 
 from swt_audit.languages.common.dialect import HITS_FILE, MUTANT_FILE, Dialect, TestCode
+from swt_audit.languages.rust.assertions import RustAssertions
 from swt_audit.source.grammars import ancestors, descendants, text_of
 from swt_audit.source.inline_tests import TEST_ATTRIBUTE
 
@@ -29,6 +30,8 @@ def _is_constant(item: Node) -> bool:
 
 
 class RustDialect(Dialect):
+    assertions = RustAssertions()
+
     def can_switch(self, node: Node) -> bool:
         if node.type != "function_item":
             return False

@@ -3,8 +3,9 @@
 import random
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 from more_itertools import roundrobin, unique_everseen
@@ -27,6 +28,8 @@ _TOKEN = re.compile(r"(?s)\\u\{\w+\}|\\[uU][0-9A-Fa-f]+|\\x\w\w|\\\d+|\\.|\w+|\s
 _BRACKETS = r"\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}"
 _ATOM = re.compile(rf"\w+(?:{_BRACKETS})?|{_BRACKETS}")
 _ITEM = re.compile(rf"(?<=[(\[{{,])(?:[^,()\[\]{{}}]|{_BRACKETS})+(?=[,)\]}}])")
+_SIGN = re.compile(r"(\\[nrt\\]|[^\w\\\n]){1,3}")
+_PHRASE = re.compile(r"(?=.*\w)(?=.*[^\w. -])[^\n]{4,120}")
 _LISTS = ("literal_value", "array", "array_expression", "object")
 _KEYED = ("keyed_element", "pair")
 _LONGEST_WORD = 24
@@ -65,9 +68,11 @@ class Harvest:
     by_slot: dict[tuple[object, ...], list[str]]  # the literals and keyed items of other tests
     items: Sequence[str]  # of the lists inside their strings
     atoms: Sequence[str]  # the words, numbers and brackets inside their strings
+    signs: Sequence[str]  # the hints that have no word in them, such as `#` or an escape
+    phrases: Sequence[str]  # the hints that have both words and signs
 
     @classmethod
-    def of(cls, hints: Iterable[str], tests: Node) -> "Harvest":
+    def of(cls, hints: Collection[str], tests: Node) -> "Harvest":
         by_slot: dict[tuple[object, ...], list[str]] = defaultdict(list)
         for one in _inputs(tests):
             by_slot[one.kind, slot_of(one.node)].append(one.code)
@@ -76,7 +81,9 @@ class Harvest:
                 by_slot[_list_slot(node.parent)].append(text_of(node))
         texts = [one.value for one in _inputs(tests) if one.kind == "string"]
         items, atoms = ((m[0] for t in texts for m in form.finditer(t)) for form in (_ITEM, _ATOM))
-        return cls(_plain(hints), by_slot, _plain(items), _plain(atoms))
+        signs = sorted(filter(_SIGN.fullmatch, set(hints)))
+        phrases = sorted(filter(_PHRASE.fullmatch, set(hints)))
+        return cls(_plain(hints), by_slot, _plain(items), _plain(atoms), signs, phrases)
 
     def like(self, text: str, seed: str) -> list[str]:
         """Returns a few hints of the text's kind: numbers, words or signs."""
@@ -130,12 +137,32 @@ def _tokens(text: str, harvest: Harvest, seed: str) -> Iterator[Iterable[str]]:
         yield [start + other + end for other in _shuffled(own, others)]
 
 
+def _insertions(text: str, harvest: Harvest, seed: str) -> Iterator[str]:
+    """Yields the text with a sign that gold or the prompt has, at an end or between two tokens."""
+    ends = [0, *accumulate(map(len, _TOKEN.findall(text)))]
+    chooser = random.Random(seed)
+    for sign in _shuffled(seed, harvest.signs)[:_MOST_TOKENS]:
+        place = chooser.choice([len(text), *chooser.choices(ends, k=3)])
+        yield text[:place] + sign + text[place:]
+
+
+def _phrases(text: str, harvest: Harvest, seed: str) -> Iterator[str]:
+    """Yields the prompt's code that shares most tokens with the text, in its place or a line's."""
+    tokens = {token for token in _TOKEN.findall(text) if token.strip()}
+    shared = {one: len(tokens & {*_TOKEN.findall(one)}) for one in _shuffled(seed, harvest.phrases)}
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    for phrase in sorted(shared, key=lambda one: -shared[one])[:_MOST_HINTS]:
+        if shared[phrase] > 1:
+            yield text.replace(_shuffled(seed + phrase, lines)[0], phrase)
+
+
 def _strings(text: str, harvest: Harvest, seed: str) -> Iterator[str]:
     """Yields other strings. Most keep this one's form, which may be that of a language."""
     cased = text if "\\" in text else text.swapcase()
     whole = ["", f"{text} ", f" {text}", text + text, cased, *harvest.like("a", seed)]
     tokens = roundrobin(*_tokens(text, harvest, seed))
     groups = [_items(text, harvest, seed), tokens, tokens, iter(_shuffled(seed, whole))]
+    groups += _insertions(text, harvest, seed), _phrases(text, harvest, seed)
     turn = int(seed, 16) % len(groups)  # or every test would begin with the same kind
     return roundrobin(*groups[turn:], *groups[:turn])
 

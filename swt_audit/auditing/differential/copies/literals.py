@@ -145,6 +145,10 @@ def _is_last_for_a_helper(node: Node) -> bool:
     return False
 
 
+def is_expected_name(name: str) -> bool:
+    return bool(_EXPECTED_NAME.fullmatch(name))
+
+
 def is_expected(node: Node) -> bool:
     """Whether the test compares something with it."""
     parent, (callee, _) = node.parent, _call_around(node) or ("", None)
@@ -154,7 +158,7 @@ def is_expected(node: Node) -> bool:
         text_of(operator) in ("==", "!=", "===", "!==")
         or _COMPARES.fullmatch(last_name(callee))
         or _is_last_for_a_helper(node)
-        or any(_EXPECTED_NAME.fullmatch(text_of(key)) for key in keys)
+        or any(is_expected_name(text_of(key)) for key in keys)
     )
 
 

@@ -3,19 +3,23 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import count, islice
 
 from more_itertools import map_reduce, roundrobin, unique_everseen
+from tree_sitter import Node
 
 from swt_audit.auditing.context import CheckContext
 from swt_audit.auditing.differential.copies.cases import cases_of
 from swt_audit.auditing.differential.copies.changes import Harvest, InputChange, input_changes
+from swt_audit.auditing.differential.copies.inlining import helpers_in
 from swt_audit.auditing.differential.copies.literals import (
     is_exactly_expected,
     is_message,
     literals,
 )
 from swt_audit.auditing.differential.copies.reassertion import reassertions, without_places
+from swt_audit.auditing.differential.copies.unused import without_unused
 from swt_audit.auditing.differential.found_tests import reproducing
 from swt_audit.core.cache import digest
 from swt_audit.core.text import describe_replacement, quoted
@@ -38,7 +42,17 @@ _SHARE_OF_SLOW = 50  # one copy in this many may wait for something
 _WAITS = re.compile(
     rb"Sleep|sleep|setTimeout|time\.After|\.listen\(|Listen\(|Server\(|Command(::new)?\(|cmd!|spawn"
 )
+# A compiler stops at the first of these, so each would cost a build.
+_BAD_ESCAPE = re.compile(r"""^"(?:[^\\]|\\.)*?\\[^\\"abfnrtvxuU0-7\n]""")
+_CHARACTER = re.compile(r"'(\\[nrt]|[^\w\\'])'")
+_FENCED = re.compile(r"(?ms)^```\w*\r?\n(.*?)^```")
 _INLINE_CODE = re.compile(r"`([^`\n]+)`")
+
+
+@lru_cache(maxsize=_MOST_FILES)
+def _helpers(dialect: Dialect, path: str, content: bytes) -> Mapping[str, Node]:
+    root = syntax_of(path, content)
+    return helpers_in(root, dialect.assertions) if root else {}
 
 
 @dataclass(frozen=True)
@@ -50,6 +64,10 @@ class Original:
     file: File
     test: TestCode
     id: str
+
+    @property
+    def helpers(self) -> Mapping[str, Node]:
+        return _helpers(self.dialect, self.path, self.file.content)
 
     def parsed(self, code: bytes) -> TestCode | None:
         """Returns the test that the code is, if it is a whole one."""
@@ -94,8 +112,9 @@ class Copy:
     def changed(self, change: InputChange) -> Iterator["Copy"]:
         """Yields the copy with this further change, if its syntax stays whole."""
         code = with_replaced(self.code, ((span, change.new) for span in change.spans))
-        if self.original.parsed(code):
-            yield replace(self, code=code)
+        if self.original.parsed(code) and not _BAD_ESCAPE.search(change.new):
+            is_cut = not change.new
+            yield replace(self, code=without_unused(self.original.path, code) if is_cut else code)
 
     def reasserted(self, message: str) -> Iterator["Copy"]:
         """Yields versions that expect what this message of a failure says the code gave."""
@@ -113,7 +132,8 @@ def search_name(copy: Copy, number: int) -> str:
 def _extended(added: Iterable[tuple[Original, str]]) -> Iterator[tuple[Original, bytes]]:
     for pairs in map_reduce(added, lambda pair: pair[0].path).values():
         ends = (((one.test.span[1], one.test.span[1]), text) for one, text in pairs)
-        yield pairs[0][0], with_replaced(pairs[0][0].file.content, ends)
+        first = pairs[0][0]
+        yield first, first.dialect.with_imports(with_replaced(first.file.content, ends))
 
 
 def for_search(copies: Mapping[int, Copy]) -> Changes:
@@ -154,17 +174,22 @@ def originals(context: CheckContext, dialect: Dialect, ids: Sequence[str]) -> It
 
 
 def _hints(context: CheckContext) -> Iterator[str]:
+    for block in _FENCED.findall(context.task.problem_statement):
+        yield from map(str.strip, block.splitlines())
     for code in _INLINE_CODE.findall(context.task.problem_statement):
         yield from (code.strip("\"'"), *re.findall(r"\w+|[^\w\s]+", code))
     for path, file in context.fix.files.items():
         root = syntax_of(path, file.after)
         found = (one for one in literals(root) if one.kind != "boolean") if root else ()
         yield from (one.value for one in found if not file.added.isdisjoint(lines_of(one.node)))
+        added = b"".join(line for edit in file.edits for line in edit.new) if root else b""
+        yield from _CHARACTER.findall(added.decode(errors="replace"))
 
 
 def _copies_of(original: Original, harvest: Harvest) -> Iterator[Copy]:
-    def of_case(code: bytes) -> Iterator[Copy]:
-        test = original.parsed(code) if len(code) <= _LONGEST_CASE else None
+    def of_case(case: bytes) -> Iterator[Copy]:
+        code = without_unused(original.path, case) if len(case) <= _LONGEST_CASE else b""
+        test = original.parsed(code)
         for change in input_changes(code, test.body, harvest) if test else ():
             yield from Copy(original, code, change).changed(change)
 

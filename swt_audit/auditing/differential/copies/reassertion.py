@@ -22,6 +22,7 @@ from swt_audit.source.grammars import ancestors, descendants, text_of
 _PLACES = re.compile(r"(?m)^\s+at .*$|\S+\.\w+:\d+(:\d+)?:?|thread '.*' .*panicked( at)?")
 # Rust adds its note to whichever test panics first. Go's heap and goroutines differ by run.
 _OF_ONE_RUN = re.compile(r"note: run with `RUST_BACKTRACE.*|\b0xc[0-9a-f]{9}\b|goroutine \d+")
+_LOGGED_FIRST = re.compile(r"(?s)\A.*?(?=\S+_test\.go:\d+: )")
 _ACTUAL = re.compile(
     r"(?im)(?:\b(?:got|actual|received(?: \w+(?=:))?|(?:left|right)(?=:)|but was|have|returned)\b"
     r"|\bexpected(?= .* to )|^\s*\+ |\) =)[ :=]*(.+)"
@@ -42,8 +43,8 @@ _MOST_UNNAMED = 3  # expected values to try, where the message does not say whic
 
 
 def without_places(message: str) -> str:
-    """Returns a failure's message without its stack trace, line numbers and addresses."""
-    return _OF_ONE_RUN.sub("", _PLACES.sub("", message)).rstrip()
+    """Returns a failure's message without its log, stack trace, line numbers and addresses."""
+    return _OF_ONE_RUN.sub("", _PLACES.sub("", _LOGGED_FIRST.sub("", message))).rstrip()
 
 
 def _values(literal: Literal, message: str) -> Iterator[str]:
