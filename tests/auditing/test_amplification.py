@@ -57,6 +57,8 @@ def go(kind, code, plain=None):
         ("a.ts", "expect(f(1)).toContain('b')", ["f(1).includes('b')"]),
         ("a.ts", "assert.ok(!found.success)", ["Boolean(found.success)"]),
         ("a.ts", "assert.equal('b', f(1), 'it is b')", ["f(1)"]),
+        ("a.ts", "expect(a.hash()).toEqual(b.hash())", ["(a.hash() === b.hash())"]),
+        ("a.go", "if hash(a) != hash(b) { t.Fail() }", ["(hash(a) != hash(b))"]),
         ("a.ts", "expect(error.message).toBe('bad')", []),
         ("a.ts", "expect(() => f(1)).toThrow()", []),
         ("a.rs", 'assert_eq!(vec![1, 2], f(1, 2), "for {}", 1);', ["f(1, 2)"]),

@@ -25,10 +25,22 @@ class Assertion(NamedTuple):
     values: Sequence[str]  # the code of each value that it checks
 
 
-def actual_of(usual: Node, other: Node) -> Node:
+def _actual(usual: Node, other: Node) -> Node:
     """Returns which of two compared values is under test. `usual` is the one by convention."""
     is_swapped = _EXPECTED.fullmatch(text_of(usual)) and not _EXPECTED.fullmatch(text_of(other))
     return other if is_swapped else usual
+
+
+def _last_called(node: Node) -> str:
+    return re.split(r"\W+", text_of(node.child_by_field_name("function")))[-1]
+
+
+def compared(usual: Node, other: Node, equals: str = "==") -> str:
+    """Returns the code of what an assertion of equality checks."""
+    # Of two hashes, say, a test demands only that they are equal.
+    if _last_called(usual) and _last_called(usual) == _last_called(other):
+        return f"({text_of(usual)} {equals} {text_of(other)})"
+    return text_of(_actual(usual, other))
 
 
 def arguments_of(call: Node) -> list[Node]:
@@ -48,9 +60,11 @@ def checked_in(condition: Node) -> Iterator[str]:
     elif left and right and text_of(right) == "nil":
         yield f"{text_of(left)} == nil"
     elif left and right and text_of(operator) in _COMPARISONS:
-        yield from checked_in(actual_of(left, right))
+        actual = _actual(left, right)
+        is_relation = compared(left, right) != text_of(actual)
+        yield from [f"({text_of(condition)})"] if is_relation else checked_in(actual)
     elif _EQUALS.fullmatch(callee) and given[1:]:
-        yield text_of(actual_of(*given[:2]))
+        yield compared(given[0], given[1])
     elif not _EXPECTED.fullmatch(text_of(condition)):
         yield text_of(condition)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from tree_sitter import Node
 
-from swt_audit.languages.common.assertions import Assertions, actual_of, arguments_of, checked_in
+from swt_audit.languages.common.assertions import Assertions, arguments_of, checked_in, compared
 from swt_audit.source.grammars import text_of
 
 _REPORT = re.compile(r"\{\s*(\w+)\.(Errorf?|Fatalf?|Fail(Now)?)\(")
@@ -19,7 +19,7 @@ _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}")
 
 def _of_library(name: str, given: Sequence[Node]) -> list[str]:
     if re.fullmatch(r"(Not)?Equal(Values)?|Exactly|InDelta", name) and given[1:]:
-        return [text_of(actual_of(given[1], given[0]))]
+        return [compared(given[1], given[0])]
     if re.fullmatch(r"(No)?Error|EqualError|Error(Is|Contains)|(Not)?Nil", name):
         return [text_of(given[0]) + _IS_NIL]
     if name in ("True", "False"):
@@ -71,8 +71,8 @@ class GoAssertions(Assertions):
         if not (condition and reports) or node.child_by_field_name("alternative"):
             return None
         made = first.named_children[-1].named_children if first else []
-        if made and ".Diff(" in text_of(made[0]) and (compared := arguments_of(made[0]))[1:]:
-            return [text_of(actual_of(compared[1], compared[0]))]
+        if made and ".Diff(" in text_of(made[0]) and (given := arguments_of(made[0]))[1:]:
+            return [compared(given[1], given[0])]
         return list(checked_in(condition))
 
     def printing(self, statement: Node, values: Mapping[int, str]) -> str:

@@ -7,9 +7,9 @@ from tree_sitter import Node
 
 from swt_audit.languages.common.assertions import (
     Assertions,
-    actual_of,
     arguments_of,
     checked_in,
+    compared,
     on_lines,
 )
 from swt_audit.source.grammars import Replacement, descendants, text_of
@@ -37,7 +37,12 @@ def _of_expect(statement: Node) -> list[str]:
         return [f"{owner}.length"]
     if _OF_PART.match(matcher):
         return [f"{owner}.includes({text_of(part)})" for part in arguments_of(calls[0])[:1]]
-    return [value] if _OF_VALUE.match(matcher) else []
+    if not _OF_VALUE.match(matcher):
+        return []
+    # The grammar reads `expect(a).to.be.true` as no further call.
+    others = arguments_of(calls[0]) if calls[0] != first else []
+    is_relation = others and (both := compared(given[0], others[0], "===")) != text_of(others[0])
+    return [both if is_relation else value]
 
 
 def _is_plain(call: Node) -> bool:
@@ -47,7 +52,7 @@ def _is_plain(call: Node) -> bool:
 def _of_assert(call: Node) -> list[str]:
     callee, given = text_of(call.child_by_field_name("function")), arguments_of(call)
     if re.fullmatch(r"assert\.\w*[eE]qual", callee) and given[1:]:
-        return [text_of(actual_of(*given[:2]))]
+        return [compared(given[0], given[1], "===")]
     if re.fullmatch(r"assert(\.(ok|notOk|isTrue|isFalse|true|false))?", callee) and given:
         is_compared = given[0].type == "binary_expression"
         return [one if is_compared else f"Boolean({one})" for one in checked_in(given[0])]

@@ -7,9 +7,9 @@ from tree_sitter import Node
 
 from swt_audit.languages.common.assertions import (
     Assertions,
-    actual_of,
     arguments_of,
     checked_in,
+    compared,
     on_lines,
 )
 from swt_audit.source.grammars import Replacement, descendants, syntax_of, text_of
@@ -44,7 +44,7 @@ class RustAssertions(Assertions):
             return None
         given = _arguments(found[2])
         if found[1] in ("assert_eq", "assert_ne") and given[1:]:
-            return [text_of(actual_of(*given[:2]))]
+            return [compared(given[0], given[1])]
         return list(checked_in(given[0])) if found[1] == "assert" and given else []
 
     def printing(self, statement: Node, values: Mapping[int, str]) -> str:

@@ -63,6 +63,8 @@ def _with_gold(gold: GoldRuns, copies: Mapping[int, Copy]) -> dict[int, Report]:
             continue
         reports, ended = reports_of(outcome, waiting), ended + 1
         found |= reports
+        if outcome.finished:
+            break
         # One hung or ended the run. If no result names it, it is the first that has none.
         unrun = [number for number in waiting if number not in reports]
         is_named = any(one.status is TestStatus.ERROR for one in reports.values())
