@@ -3,11 +3,12 @@
 import contextlib
 import math
 import os
+import re
 import resource
 import signal
 import subprocess
 import time
-from typing import Any, Dict, Iterator, List, Optional, Tuple
+from typing import Any, Callable, Dict, Iterator, List, Optional, Tuple
 
 from .channel import Channel
 from .commands import run_all, start, take_results
@@ -17,6 +18,7 @@ from .trial import begin
 _SLOWDOWN = 5
 _NEARLY = 0.95  # the kernel counts CPU time for the limit in its own way
 _LAST = -1  # the number of the run after all mutants, with none
+_POLL = 0.25
 _SPARE = HangLimits(cpu=5, wall=20)
 
 
@@ -26,8 +28,10 @@ def _spent() -> Tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, time.monotonic()
 
 
-def _run(command: Dict[str, Any], limits: HangLimits) -> Tuple[int, bool]:
-    """Returns the command's exit code, and whether it hung."""
+def _run(
+    command: Dict[str, Any], limits: HangLimits, is_stuck: Callable[[], bool]
+) -> Tuple[int, bool]:
+    """Returns the command's exit code, and whether it hung. It is ended once it `is_stuck`."""
 
     def limit() -> None:
         os.setsid()
@@ -38,8 +42,9 @@ def _run(command: Dict[str, Any], limits: HangLimits) -> Tuple[int, bool]:
     process = start(command, limit)
     if process is None:
         return 127, False
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        process.wait(limits.wall)
+    while process.poll() is None and time.monotonic() - before[1] < limits.wall and not is_stuck():
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL)
     with contextlib.suppress(OSError):
         os.killpg(process.pid, signal.SIGKILL)
     code = process.wait()
@@ -51,16 +56,41 @@ def _fails(ended: Dict[str, Any]) -> bool:
     return any(run["code"] for run in ended["runs"])
 
 
+class _Progress:
+    """The mutants that a group's process has begun, which its test files write down."""
+
+    def __init__(self, channel: Channel, path: str, patience: float) -> None:
+        self._channel, self._path, self._patience = channel, path, patience
+        self._lines: List[str] = []
+        self._since = time.monotonic()
+        open(path, "w").close()
+
+    def begun(self) -> List[int]:
+        with open(self._path, errors="replace") as file:
+            lines = re.findall(r"(?m)^-?\d+$", file.read())
+        if lines[len(self._lines) :]:
+            self._lines, self._since = lines, time.monotonic()
+            self._channel.send("running", number=int(lines[-1]))
+        return [int(line) for line in self._lines]
+
+    def is_stuck(self) -> bool:
+        return bool(self.begun()) and time.monotonic() - self._since > self._patience
+
+
 class _Tests:
     def __init__(self, channel: Channel, spec: Dict[str, Any]) -> None:
         self._channel, self._spec = channel, spec
 
     def _run_all(
-        self, commands: List[Dict[str, Any]], limits: HangLimits, stops_early: bool = False
+        self,
+        commands: List[Dict[str, Any]],
+        limits: HangLimits,
+        stops_early: bool = False,
+        is_stuck: Callable[[], bool] = lambda: False,
     ) -> Dict[str, Any]:
         runs, has_hung = [], False
         for command in commands:
-            code, has_hung = _run(command, limits)
+            code, has_hung = _run(command, limits, is_stuck)
             runs.append(take_results(code))
             if has_hung or (code and stops_early):
                 break
@@ -74,37 +104,57 @@ class _Tests:
     def alone(self, number: int, limits: HangLimits, stops_early: bool = False) -> bool:
         """Runs the tests with one mutant, if the number is one's. Returns whether they fail."""
         self._switch_on(number)
+        self._channel.send("running", number=number)
         ended = self._run_all(self._spec["repeated"], limits, stops_early)
-        self._channel.send("tried", number=number, is_group=False, **ended)
+        self._channel.send("tried", number=number, **ended)
         return _fails(ended)
 
-    def together(self, number: int, limits: HangLimits) -> Optional[Dict[str, Any]]:
-        """Runs a group. Returns how it ended, or None if a mutant ended the process."""
+    def _together(
+        self, number: int, mutants: List[int], limits: HangLimits
+    ) -> Tuple[Optional[Dict[str, Any]], List[int]]:
+        """Runs some mutants of a group. Returns how that ended if it did, and those it began."""
         self._switch_on(0)
         group = self._spec["groups"][number]
-        scale = 1 + len(group["mutants"]) / _SLOWDOWN
-        ended = self._run_all(group["commands"], HangLimits(*(scale * one for one in limits)))
+        others = [self._spec["stand_in"].format(n) for n in group["mutants"] if n not in mutants]
+        commands = [
+            dict(one, argv=[word for word in one["argv"] if not any(o in word for o in others)])
+            for one in group["commands"]
+        ]
+        # This only picks the mutant that gets a process of its own, so it decides no result.
+        patience = limits.wall / _SLOWDOWN
+        progress = _Progress(self._channel, self._spec["progress"], patience)
+        scaled = HangLimits(*((1 + len(mutants) / _SLOWDOWN) * one for one in limits))
+        ended = self._run_all(commands, scaled, is_stuck=progress.is_stuck)
         is_whole = not ended["has_hung"] and all(run["report"] for run in ended["runs"])
-        return ended if is_whole else None
+        return ended if is_whole else None, progress.begun()
+
+    def _of_group(
+        self, number: int, mutants: List[int], limits: HangLimits, stops_early: bool
+    ) -> Iterator[bool]:
+        ended, begun = self._together(number, mutants, limits) if mutants[1:] else (None, [])
+        if ended:
+            self._channel.send("tried", number=number, mutants=mutants, **ended)
+            yield _fails(ended)
+        elif begun and begun[-1] in mutants:
+            yield self.alone(begun[-1], limits, stops_early)
+            rest = [one for one in mutants if one != begun[-1]]
+            # Those that were passed will not hold up their run again.
+            for were_passed in (True, False):
+                part = [one for one in rest if (one in begun) == were_passed]
+                yield from self._of_group(number, part, limits, stops_early)
+        else:
+            yield from (self.alone(mutant, limits, stops_early) for mutant in mutants)
 
     def with_mutants(self, limits: HangLimits, fail_anyway: bool) -> Iterator[bool]:
         """Yields whether the tests fail, for each mutant or group."""
-        groups = self._spec["groups"]
-        control = self.together(0, limits) if groups else None
+        groups, stops_early = self._spec["groups"], not fail_anyway
+        control = self._together(0, groups[0]["mutants"], limits)[0] if groups else None
         if not control or _fails(control) != fail_anyway:
-            yield from (
-                self.alone(mutant, limits, not fail_anyway) for mutant in self._spec["mutants"]
-            )
+            yield from (self.alone(one, limits, stops_early) for one in self._spec["mutants"])
             return
-        for number, group in enumerate(groups):
-            ended = self.together(number, limits) if number else control
-            if ended:
-                self._channel.send("tried", number=number, is_group=True, **ended)
-                yield _fails(ended)
-            else:
-                yield from (
-                    self.alone(mutant, limits, not fail_anyway) for mutant in group["mutants"]
-                )
+        self._channel.send("tried", number=0, mutants=groups[0]["mutants"], **control)
+        for number, group in enumerate(groups[1:], 1):
+            yield from self._of_group(number, group["mutants"], limits, stops_early)
 
 
 def main() -> None:

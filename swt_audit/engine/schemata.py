@@ -134,9 +134,9 @@ class Schemata:
                 answers |= dict.fromkeys(uncompiled, failure)
                 continue
             tried = {number: one for number, one in outcomes.items() if number > 0}
-            if plain.tests and LAST not in outcomes and (untried := left.keys() - tried.keys()):
+            if crashed := {n: one for n, one in tried.items() if one.stopped is Status.CRASH}:
                 # It used up the sandbox's memory or processes, which ended the whole run.
-                answers[min(untried)] = _answer([NO_TEST], Outcome(stopped=Status.CRASH))
+                answers |= {number: _answer([NO_TEST], one) for number, one in crashed.items()}
                 continue
             passing = (set(passed_ids(one)) for number, one in outcomes.items() if number <= 0)
             steady = set.intersection(*passing)

@@ -11,6 +11,7 @@ from projects import GO, GO_HEAD, RUST, go_test, javascript, rust_test
 from swt_audit import audit, load_tasks
 from swt_audit.auditing.mutation.runner import MutantRunner
 from swt_audit.languages.common.schema_run import SchemaRun
+from swt_audit.languages.events import read_events
 
 NODE, MOCHA = javascript("node"), javascript("mocha", "10.8.2")
 
@@ -121,6 +122,26 @@ def test_all_mutants_of_a_function_share_one_build(project, tmp_path, monkeypatc
     assert "small" in results["true || (n > 10)"][1].lower().replace("keeps", "small")
     is_grouped = any(project is one.values[0] for one in IN_GROUPS)
     assert (len(row.mutants), runs[0]) == (5, 4 if is_grouped else 7)
+
+
+@pytest.mark.parametrize("project", IN_GROUPS)
+def test_only_the_mutant_that_hangs_leaves_its_group(project, tmp_path, monkeypatch):
+    alone, outcomes = [], SchemaRun.outcomes
+
+    def recorded(self, done):
+        tried = (one for one in read_events(done.stdout) if one["event"] == "tried")
+        alone.append(
+            [one["has_hung"] for one in tried if one["number"] > 0 and "mutants" not in one]
+        )
+        return outcomes(self, done)
+
+    monkeypatch.setattr(SchemaRun, "outcomes", recorded)
+    mended = "while (n > 10) {\n    n -= 1\n  }\n  if (n > 7 && n < 0) n = 3"
+    task = replace(project, mended=mended).task(tmp_path / "calc")
+    (row,) = audit([task], checks="weak").results
+    assert alone[0].count(True) == 1 and len(alone[0]) <= 3 < len(row.mutants) / 2
+    hanging = [one for one in row.mutants if "if (false) { n -= 1 }" in one.change]
+    assert [one.result for one in hanging] == ["killed"]
 
 
 @pytest.mark.sandbox

@@ -18,6 +18,8 @@ from swt_audit.languages.trial import Trial, tree_and_limits
 from swt_audit.sandboxes.base import Completed
 
 LAST = -1
+PROGRESS_FILE = "/tmp/swt-audit-progress"  # each stand-in adds a line with its mutant's number
+STAND_IN = "mutant{}-"  # the start of the name of a mutant's copy of a test file
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class _Tried(BaseModel):
     """The tests' run with one mutant or one group, as `harness/schemata.py` reports it."""
 
     number: int
-    is_group: bool
+    mutants: list[int] = []  # those of the group that ran, if the number is a group's
     runs: list[Ran]
     has_hung: bool
 
@@ -48,12 +50,12 @@ class _Tried(BaseModel):
         )
 
 
-def _split(group: Group, outcome: Outcome) -> Iterator[tuple[int, Outcome]]:
-    reports: dict[int, list[Report]] = {number: [] for number in group.mutants}
+def _split(group: Group, ran: Sequence[int], outcome: Outcome) -> Iterator[tuple[int, Outcome]]:
+    reports: dict[int, list[Report]] = {number: [] for number in ran}
     for report in outcome.tests:
         path, _, name = report.id.partition("::")
-        if path in group.copies:
-            number, original = group.copies[path]
+        number, original = group.copies.get(path, (0, ""))
+        if number in reports:
             reports[number].append(Report(id=f"{original}::{name}", status=report.status))
     for number, own in reports.items():
         yield number, outcome.model_copy(update={"tests": tuple(own)})
@@ -82,6 +84,8 @@ class SchemaRun:
             "most_failures": most_failures,
             "switch": MUTANT_FILE,
             "variable": MUTANT_VARIABLE,
+            "progress": PROGRESS_FILE,
+            "stand_in": STAND_IN,
         }
         inputs = {"trial.json": json.dumps(spec)}
         argv = self.build.harness("schemata")
@@ -91,15 +95,20 @@ class SchemaRun:
         """Returns each mutant's outcome, by its number.
 
         Numbers up to 0 are runs with no mutant: the first, `LAST`, and those of copies of the test
-        files. If the build fails, its outcome is under 0.
+        files. If the build fails, its outcome is under 0. A mutant that ended the sandbox has
+        crashed.
         """
         found = {0: read_outcome(done, self.builds, {})}
-        for event in (one for one in read_events(done.stdout) if one.get("event") == "tried"):
+        events = list(read_events(done.stdout))
+        for event in (one for one in events if one.get("event") == "tried"):
             with contextlib.suppress(ValidationError, IndexError):
                 tried = _Tried.model_validate(event)
-                if tried.is_group:
+                if tried.mutants:
                     group = self.groups[tried.number]
-                    found.update(_split(group, tried.outcome(group.commands)))
+                    found.update(_split(group, tried.mutants, tried.outcome(group.commands)))
                 else:
                     found[tried.number] = tried.outcome(self.repeated)
+        begun = [one.get("number") for one in events if one.get("event") == "running"]
+        if LAST not in found and begun and isinstance(last := begun[-1], int):
+            found.setdefault(last, Outcome(stopped=Status.CRASH))
         return found

@@ -16,17 +16,19 @@ from swt_audit.languages.common.dialect import MUTANT_VARIABLE, Dialect
 from swt_audit.languages.common.files import Files
 from swt_audit.languages.common.language import TestRun
 from swt_audit.languages.common.reports import TestCommand
-from swt_audit.languages.common.schema_run import Group, SchemaRun
+from swt_audit.languages.common.schema_run import PROGRESS_FILE, STAND_IN, Group, SchemaRun
 from swt_audit.languages.javascript.runner import test_commands
 from swt_audit.source.changes import File
 
-_MUTANTS = 25  # in a group; if one hangs, each gets a process of its own
+_MUTANTS = 25  # in a group
 _MOST_FILES = 8
 _NO_MUTANTS = (-2, -3)  # two, to show whether copies disturb each other
 
 
 def _copy_of(path: str, number: int) -> str:
-    return posixpath.join(posixpath.dirname(path), f"mutant{number}-{posixpath.basename(path)}")
+    return posixpath.join(
+        posixpath.dirname(path), STAND_IN.format(number) + posixpath.basename(path)
+    )
 
 
 def _snapshots_of(path: str) -> str:
@@ -41,7 +43,9 @@ def _stand_in(path: str, text: str, number: int, *, is_module: bool) -> bytes:
     assert heading
     original = json.dumps(f"./{posixpath.basename(path)}")
     load = f"await import({original})\nexport {{}}" if is_module else f"require({original})"
-    return f"{heading[0]}\nprocess.env.{MUTANT_VARIABLE} = '{number}';\n{load}\n".encode()
+    files = "(await import('fs'))" if is_module else "require('fs')"
+    note = f"{files}.appendFileSync('{PROGRESS_FILE}', '{number}\\n');"
+    return f"{heading[0]}\nprocess.env.{MUTANT_VARIABLE} = '{number}';\n{note}\n{load}\n".encode()
 
 
 def _loads_modules(command: TestCommand) -> bool:
