@@ -7,7 +7,6 @@ from swt_audit.core.cache import digest
 from swt_audit.core.errors import Status, TaskError
 from swt_audit.engine.executor import is_lasting
 from swt_audit.engine.fork_server import (
-    NO_TEST,
     ForkAnswer,
     MutantBatch,
     NotForked,
@@ -134,9 +133,9 @@ class Schemata:
                 answers |= dict.fromkeys(uncompiled, failure)
                 continue
             tried = {number: one for number, one in outcomes.items() if number > 0}
-            if crashed := {n: one for n, one in tried.items() if one.stopped is Status.CRASH}:
-                # It used up the sandbox's memory or processes, which ended the whole run.
-                answers |= {number: _answer([NO_TEST], one) for number, one in crashed.items()}
+            if crashed := [number for number, one in tried.items() if one.stopped is Status.CRASH]:
+                # The others of its group may have used up most of the memory or the processes.
+                answers |= dict.fromkeys(crashed, NotForked("the run of all mutants ended in it"))
                 continue
             passing = (set(passed_ids(one)) for number, one in outcomes.items() if number <= 0)
             steady = set.intersection(*passing)

@@ -15,8 +15,8 @@ from swt_audit.languages.common.marked_code import blamed
 from swt_audit.languages.trial import Trial
 from swt_audit.source.changes import Changes
 
-_MOST_RUNS = 6  # of one set of copies; some only find those that do not compile
-_MOST_ENDED = 3  # runs that one of the copies ends
+_MOST_RUNS = 7  # of one set of copies; some only find those that do not compile
+_MOST_ENDED = 4  # runs that one of the copies ends
 _MOST_ROUNDS = 3
 _REASSERTIONS = 3  # of one failure
 _LEAST_YIELD = 0.05
@@ -49,6 +49,22 @@ def reports_of(outcome: Outcome, copies: Mapping[int, Copy]) -> dict[int, Report
     return found
 
 
+def _worth_another_run(copies: Mapping[int, Copy], reports: Mapping[int, Report]) -> list[int]:
+    """Returns the copies to run again, after one hung or ended the run."""
+    unrun = [number for number in copies if number not in reports]
+    if not reports:  # Jest and Vitest report only at their end, so try half
+        return unrun[1::2]
+    # If no result names it, it is the first that has none.
+    named = [number for number, one in reports.items() if one.status is TestStatus.ERROR]
+    ending = named or unrun[:1]
+    # Rust prints the failures' messages only at its end.
+    silent = [n for n, one in reports.items() if one.status in FAILING and not one.message]
+    again = [number for number in sorted(silent + unrun) if number not in ending]
+    # Other copies of the same test would often do the same.
+    tests = {copies[number].original.id for number in ending}
+    return [number for number in again if copies[number].original.id not in tests] or again
+
+
 def _with_gold(gold: GoldRuns, copies: Mapping[int, Copy]) -> dict[int, Report]:
     """Returns the results of the copies that compile and end."""
     waiting, found, ended = dict(copies), dict[int, Report](), 0
@@ -65,12 +81,7 @@ def _with_gold(gold: GoldRuns, copies: Mapping[int, Copy]) -> dict[int, Report]:
         found |= reports
         if outcome.finished:
             break
-        # One hung or ended the run. If no result names it, it is the first that has none.
-        unrun = [number for number in waiting if number not in reports]
-        is_named = any(one.status is TestStatus.ERROR for one in reports.values())
-        again = unrun if is_named else unrun[1:]
-        # Jest and Vitest report only at their end, so try half.
-        waiting = {number: waiting[number] for number in (again if reports else again[::2])}
+        waiting = {number: waiting[number] for number in _worth_another_run(waiting, reports)}
     return found
 
 
