@@ -75,7 +75,8 @@ def fields_in(folder):
 
 @pytest.fixture(autouse=True)
 def stored(isolated):
-    write_files(".", json.loads((RELEASED / "format-1.json").read_text()))
+    for files in RELEASED.glob("format-*.json"):
+        write_files(".", json.loads(files.read_text()))
     with closing(sqlite3.connect("store.sqlite")) as store:
         store.executescript(Path("store.sql").read_text())
 
@@ -126,6 +127,26 @@ def test_locks_waivers_and_a_baseline_are_obeyed(cli):
     assert (cli(*leaky).code, cli(*leaky, "--waivers", "waivers.toml").code) == (1, 0)
     known = known_findings(read_baseline(Path("audit")))
     assert ("sample__mdtoc-2", "weak", "wrong-patch") in known
+
+
+@pytest.mark.full
+def test_a_go_lock_and_witness_still_work(cli):
+    locked = ("--split", "sample", "-i", "sample__pager-1", "--environments", "later-locks.json")
+    (row,) = cli("run", *locked, "--json").rows
+    assert (row["resolved"], row["proof"]) == (True, "given")
+    (row,) = cli("replay", "later-audit/witnesses/sample__pager-1/weak-wrong-patch", "--json").rows
+    assert row["holds"]
+
+
+def test_decisions_still_apply_and_a_profile_opens(cli):
+    assert cli("apply", "decisions.json", "--audit", "later-audit", "--out", "applied").code == 0
+    old, new = (
+        {task.instance_id: task.test_patch for task in swt_audit.load_tasks(**given)}
+        for given in ({"split": "sample"}, {"dataset": "applied/tasks.jsonl"})
+    )
+    assert [name for name in old if old[name] != new[name]] == ["sample__mdtoc-2"]
+    assert read_waivers(Path("applied/tasks.waivers.toml"))[0].reason == "No list is empty."
+    assert [cli("report", folder).code for folder in ("later-audit", "profile")] == [0, 0]
 
 
 def test_the_store_and_the_replies_open_whole():
