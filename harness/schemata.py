@@ -63,6 +63,7 @@ class _Progress:
         self._channel, self._path, self._patience = channel, path, patience
         self._lines: List[str] = []
         self._since = time.monotonic()
+        self.was_stuck = False
         open(path, "w").close()
 
     def begun(self) -> List[int]:
@@ -74,7 +75,8 @@ class _Progress:
         return [int(line) for line in self._lines]
 
     def is_stuck(self) -> bool:
-        return bool(self.begun()) and time.monotonic() - self._since > self._patience
+        self.was_stuck |= bool(self.begun()) and time.monotonic() - self._since > self._patience
+        return self.was_stuck
 
 
 class _Tests:
@@ -121,11 +123,12 @@ class _Tests:
             for one in group["commands"]
         ]
         # This only picks the mutant that gets a process of its own, so it decides no result.
-        patience = limits.wall / _SLOWDOWN
+        patience = limits.wall / _SLOWDOWN if number else math.inf
         progress = _Progress(self._channel, self._spec["progress"], patience)
         scaled = HangLimits(*((1 + len(mutants) / _SLOWDOWN) * one for one in limits))
         ended = self._run_all(commands, scaled, is_stuck=progress.is_stuck)
-        is_whole = not ended["has_hung"] and all(run["report"] for run in ended["runs"])
+        was_ended = ended["has_hung"] or progress.was_stuck
+        is_whole = not was_ended and all(run["report"] for run in ended["runs"])
         return ended if is_whole else None, progress.begun()
 
     def _of_group(

@@ -57,12 +57,22 @@ def go(kind, code, plain=None):
         ("a.ts", "expect(f(1)).toContain('b')", ["f(1).includes('b')"]),
         ("a.ts", "assert.ok(!found.success)", ["Boolean(found.success)"]),
         ("a.ts", "assert.equal('b', f(1), 'it is b')", ["f(1)"]),
-        ("a.ts", "expect(a.hash()).toEqual(b.hash())", ["(a.hash() === b.hash())"]),
+        (
+            "a.ts",
+            "expect(a.hash()).toEqual(b.hash())",
+            ["(JSON.stringify(a.hash()) === JSON.stringify(b.hash()))"],
+        ),
         ("a.go", "if hash(a) != hash(b) { t.Fail() }", ["(hash(a) != hash(b))"]),
         ("a.ts", "expect(error.message).toBe('bad')", []),
         ("a.ts", "expect(() => f(1)).toThrow()", []),
         ("a.rs", 'assert_eq!(vec![1, 2], f(1, 2), "for {}", 1);', ["f(1, 2)"]),
-        ("a.rs", "assert!(f(1) > 0 && g(2).is_ok())", ["f(1)", "g(2).is_ok()"]),
+        ("a.rs", "assert!(f(1) > 0 && g(2).is_ok())", ["(f(1) > 0)", "g(2).is_ok()"]),
+        ("a.rs", "assert!(a & b);", ["(a & b)"]),
+        ("a.rs", "assert_eq!(f(1).unwrap_err(), Bad);", []),
+        ("a.go", "if math.Abs(f(1)-want) > 1e-9 { t.Fail() }", ["(math.Abs(f(1)-want) > 1e-9)"]),
+        ("a.go", "if time.Since(start) > limit { t.Fail() }", []),
+        ("a.go", "assert.Equal(t, want, found.Errors)", []),
+        ("a.ts", "expect(f(1)).toBeCloseTo(0.3)", []),
     ],
 )
 def test_the_values_that_an_assertion_checks(path, statement, values):
@@ -92,6 +102,12 @@ def test_the_values_that_an_assertion_checks(path, statement, values):
             'expect(f(2)).toEqual({"a":[2]})',
         ),
         (
+            "a.ts",
+            "if (a) expect(g).toThrow()\n  expect(f(2)).toBe(1)",
+            ["2"],
+            "if (a) { } expect(f(2)).toEqual(2)",
+        ),
+        (
             "a.rs",
             "assert_eq!(f(2), Kind::A);\n    assert!(g(2));",
             ['B("x")', "false"],
@@ -113,8 +129,9 @@ def test_the_printed_values_are_expected(path, statements, printed, wanted):
         ("a.rs", "assert_eq!(x, y);", message('Err("bad input")')),
         ("a.ts", "for (const x of y) { expect(x).toBe(1) }", message("1") + message("2")),
         ("a.ts", "expect(x).toBe(1)", '<<1|"cut sho'),
+        ("a.ts", "expect(x).toEqual(y)", message('{"error":{"message":"Unexpected"}}')),
     ],
-    ids=["address", "hash order", "wording", "loop", "cut"],
+    ids=["address", "hash order", "wording", "loop", "cut", "wording inside"],
 )
 def test_a_value_that_could_be_another_is_not_expected(path, statement, said):
     assert amplified(copy_of(path, statement), said) is None
@@ -158,6 +175,12 @@ def test_a_helpers_assertion_is_amplified_in_the_test(path, helper, call, printe
     assert words(amplified(inlined(copy_of(path, call, helper)), message(printed))) == wanted
 
 
+@pytest.mark.parametrize("call", ["check(b, a)", "check(1, () => { check(2, 3) })"])
+def test_a_call_that_would_change_its_meaning_is_not_inlined(call):
+    copy = copy_of("a.ts", call, "function check(a, b) {\n  expect(f(a)).toBe(b)\n}\n")
+    assert inlined(copy).code == copy.code
+
+
 @pytest.mark.parametrize(
     ("statements", "wanted"),
     [
@@ -168,6 +191,8 @@ def test_a_helpers_assertion_is_amplified_in_the_test(path, helper, call, printe
             "for i, x := range y {\n\t\tfor i := range x { g(i) }\n\t}",
             "for _, x := range y { for i := range x { g(i) } }",
         ),
+        ("v := <-done\n\tg()", "_ = <-done g()"),
+        ("var (\n\t\tn = 1\n\t)\n\tg()", "var ( _ = 1 ) g()"),
         ("a := 1\n\tb := a\n\tg()", "g()"),
     ],
 )

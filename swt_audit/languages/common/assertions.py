@@ -9,15 +9,18 @@ from tree_sitter import Node
 
 from swt_audit.source.grammars import Replacement, text_of
 
-_COMPARISONS = ("==", "!=", "===", "!==", "<", "<=", ">", ">=")
+_EQUALITIES = ("==", "!=", "===", "!==")
 _EQUALS = re.compile(r"\w+\.(Deep)?Equal")
 _EXPECTED = re.compile(
     r"""(?is)[&*]?(\w+\.)*(want|exp).*|([\d"'`\[{-]|r#*"|vec!|dedent`|Some\(|Ok\().*"""
     r"|true|false|nil|null|undefined|None|(u?int|float)\d*\(-?[\d.]+\)"
     r"|len\((\w+\.)*(want|exp).*"
 )
-# A right fix may word these in its own way.
-_WORDING = re.compile(r"(?i)\.Error\(\)|message|msg|warn|err\w*(\(\))?\.to_string|stderr|\.stack\b")
+# A right fix may word an error in its own way, and a timing depends on the machine.
+_UNFIT = re.compile(
+    r"(?i)\.Error\(\)|message|msg|warn|stderr|\.stack\b|unwrap_err|\b(e|\w*err\w*)\.to_?string"
+    r"|err(or)?s?(\[\w+\])?$|\bnow\(\)|\bsince\(|elapsed"
+)
 
 
 class Assertion(NamedTuple):
@@ -35,11 +38,11 @@ def _last_called(node: Node) -> str:
     return re.split(r"\W+", text_of(node.child_by_field_name("function")))[-1]
 
 
-def compared(usual: Node, other: Node, equals: str = "==") -> str:
+def compared(usual: Node, other: Node, relation: str = "({} == {})") -> str:
     """Returns the code of what an assertion of equality checks."""
     # Of two hashes, say, a test demands only that they are equal.
     if _last_called(usual) and _last_called(usual) == _last_called(other):
-        return f"({text_of(usual)} {equals} {text_of(other)})"
+        return relation.format(text_of(usual), text_of(other))
     return text_of(_actual(usual, other))
 
 
@@ -59,12 +62,14 @@ def checked_in(condition: Node) -> Iterator[str]:
         yield from (*checked_in(left), *checked_in(right))
     elif left and right and text_of(right) == "nil":
         yield f"{text_of(left)} == nil"
-    elif left and right and text_of(operator) in _COMPARISONS:
+    elif left and right and text_of(operator) in _EQUALITIES:
         actual = _actual(left, right)
         is_relation = compared(left, right) != text_of(actual)
         yield from [f"({text_of(condition)})"] if is_relation else checked_in(actual)
     elif _EQUALS.fullmatch(callee) and given[1:]:
-        yield compared(given[0], given[1])
+        yield compared(given[0], given[1], callee + "({}, {})")
+    elif operator:  # of a bound or a tolerance, only whether it holds is demanded
+        yield f"({text_of(condition)})"
     elif not _EXPECTED.fullmatch(text_of(condition)):
         yield text_of(condition)
 
@@ -79,12 +84,12 @@ class Assertions(ABC):
     """One language's forms of assertion."""
 
     def within(self, node: Node) -> Iterator[Assertion]:
-        """Yields the assertions under a node, without the values that are an error's wording."""
+        """Yields the assertions under a node, without their errors' wording and timings."""
         for child in node.named_children:
             if (values := self.checked_by(child)) is None:
                 yield from self.within(child)
             else:
-                kept = (value for value in dict.fromkeys(values) if not _WORDING.search(value))
+                kept = (value for value in dict.fromkeys(values) if not _UNFIT.search(value))
                 yield Assertion(child, list(kept))
 
     @abstractmethod

@@ -18,15 +18,16 @@ _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}")
 
 
 def _of_library(name: str, given: Sequence[Node]) -> list[str]:
-    if re.fullmatch(r"(Not)?Equal(Values)?|Exactly|InDelta", name) and given[1:]:
+    if re.fullmatch(r"(Not)?Equal(Values)?|Exactly", name) and given[1:]:
         return [compared(given[1], given[0])]
     if re.fullmatch(r"(No)?Error|EqualError|Error(Is|Contains)|(Not)?Nil", name):
         return [text_of(given[0]) + _IS_NIL]
     if name in ("True", "False"):
         return list(checked_in(given[0]))
-    if re.fullmatch(r"Len|(Not)?Empty", name):
-        return [f"len({text_of(given[0])})"]
-    return [text_of(given[0])] if re.match(r"Greater|Less|(Not)?Zero", name) else []
+    if name in ("Len", "Empty", "NotEmpty"):
+        length = f"len({text_of(given[0])})"
+        return [length if name == "Len" else f"({length} == 0)"]
+    return [text_of(given[0])] if name == "Zero" else []
 
 
 def _tester(statement: Node) -> str:

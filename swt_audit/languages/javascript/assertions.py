@@ -16,12 +16,14 @@ from swt_audit.source.grammars import Replacement, descendants, text_of
 
 _ASSERTION = re.compile(r"(await )?(expect|assert)\w*[.(]")
 _OF_VALUE = re.compile(
-    r"(\.not)?\.to(Be|(Strict)?Equal|Be(Null|Undefined|CloseTo|Greater\w+|Less\w+))\("
+    r"(\.not)?\.to(Be|(Strict)?Equal|Be(Null|Undefined))\("
     r"|\.to(\.(not|be|deep))*\.(equal|eql|true|false|null|undefined)\b"
 )
 _OF_TRUTH = re.compile(r"(\.not)?\.toBe(Truthy|Falsy|Defined)\(")
 _OF_LENGTH = re.compile(r"(\.not)?\.toHaveLength\(|\.to\.have\.length")
 _OF_PART = re.compile(r"(\.not)?\.toContain\(|\.to(\.not)?\.(contain|include)\(")
+_ALIKE = "(JSON.stringify({}) === JSON.stringify({}))"
+_HAS_WORDING = re.compile(r'(?i)"\w*(message|msg|error|stack|warn)\w*":')
 
 
 def _of_expect(statement: Node) -> list[str]:
@@ -41,7 +43,7 @@ def _of_expect(statement: Node) -> list[str]:
         return []
     # The grammar reads `expect(a).to.be.true` as no further call.
     others = arguments_of(calls[0]) if calls[0] != first else []
-    is_relation = others and (both := compared(given[0], others[0], "===")) != text_of(others[0])
+    is_relation = others and (both := compared(given[0], others[0], _ALIKE)) != text_of(others[0])
     return [both if is_relation else value]
 
 
@@ -52,7 +54,7 @@ def _is_plain(call: Node) -> bool:
 def _of_assert(call: Node) -> list[str]:
     callee, given = text_of(call.child_by_field_name("function")), arguments_of(call)
     if re.fullmatch(r"assert\.\w*[eE]qual", callee) and given[1:]:
-        return [compared(given[0], given[1], "===")]
+        return [compared(given[0], given[1], _ALIKE)]
     if re.fullmatch(r"assert(\.(ok|notOk|isTrue|isFalse|true|false))?", callee) and given:
         is_compared = given[0].type == "binary_expression"
         return [one if is_compared else f"Boolean({one})" for one in checked_in(given[0])]
@@ -68,10 +70,10 @@ class JavaScriptAssertions(Assertions):
 
     def printing(self, statement: Node, values: Mapping[int, str]) -> str:
         parts = (
-            f"swtAuditSeen += '<<{n}|' + JSON.stringify({value}) + '|{n}>>';"
+            f"swtAuditSeen += '<<{n}|' + JSON.stringify({value}) + '|{n}>>',"
             for n, value in values.items()
         )
-        return f";{{ {' '.join(parts)} }}" if statement.prev_named_sibling else " ".join(parts)
+        return f"void [{' '.join(parts)}];"
 
     def failing(self, body: Node) -> Iterator[Replacement]:
         start, end = body.start_byte + 1, body.end_byte - 1
@@ -83,4 +85,9 @@ class JavaScriptAssertions(Assertions):
         form = "expect({}).to.deep.equal({})" if ").to." in code else "expect({}).toEqual({})"
         form = "assert.deepEqual({}, {})" if code.startswith("assert") else form
         end = ";" if code.endswith(";") else ""
-        return on_lines(statement, [form.format(*pair) + end for pair in printed.items()])
+        lines = [
+            form.format(*pair) + end for pair in printed.items() if not _HAS_WORDING.search(pair[1])
+        ]
+        if statement.parent and not statement.parent.type.endswith(("block", "case", "default")):
+            return f"{{ {'; '.join(lines)} }}"
+        return on_lines(statement, lines)

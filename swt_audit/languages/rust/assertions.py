@@ -17,7 +17,7 @@ from swt_audit.source.grammars import Replacement, descendants, syntax_of, text_
 _MACRO = re.compile(r"(?s)(assert\w*)!\s*\((.*)\);?")
 _LITERAL = re.compile(r'-?\d+|"(?:[^"\\]|\\.)*"')
 # A hash map prints in any order, and an error has its wording in it.
-_UNFIT = re.compile(r"(?<!\w )\{|\bErr(or)?\b|\b0x[0-9a-f]{6,}")
+_UNFIT = re.compile(r"(?<!\w )\{|Err(or)?\b|\b0x[0-9a-f]{6,}")
 
 
 def _arguments(code: str) -> list[Node]:

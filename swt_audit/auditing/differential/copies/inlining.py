@@ -1,6 +1,8 @@
 """Puts the body of a test's own assertion helper in the place of its call."""
 
+import re
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 from tree_sitter import Node
 
@@ -8,6 +10,7 @@ from swt_audit.languages.common.assertions import Assertions, arguments_of
 from swt_audit.source.grammars import Replacement, descendants, text_of, with_replaced
 
 _FUNCTIONS = ("function_declaration", "function_item", "arrow_function")
+_STRING = re.compile(r"""(?s)(["'`]).*?(?<!\\)\1""")
 _MOST_CALLS = 3
 
 
@@ -46,11 +49,19 @@ def _inlined(statement: Node, helpers: Mapping[str, Node]) -> Iterator[Replaceme
     parameters, given = list(_parameters(helper)), list(map(text_of, arguments_of(call)))
     if len(parameters) != len(given):
         return
+    pairs = [(name, start, value) for (name, start), value in zip(parameters, given, strict=True)]
+    bound = [one for one in pairs if one[0] != one[2]]
+    for place, (*_, value) in enumerate(bound):
+        # The argument would then mean the parameter, and not the test's own variable.
+        if any(
+            re.search(rf"\b{re.escape(name)}\b", _STRING.sub("", value))
+            for name, *_ in bound[:place]
+        ):
+            return
     body = text_of(helper.child_by_field_name("body"))[1:-1].lstrip("\r\n")
     indent = body[: len(body) - len(body.lstrip())]
     end = ";" if text_of(statement).endswith(";") else ""
-    pairs = zip(parameters, given, strict=True)
-    lines = [f"{start} = {value}{end}" for (name, start), value in pairs if value != name]
+    lines = [f"{start} = {value}{end}" for _, start, value in bound]
     code = f"\n{indent}".join([*lines, body.strip()])
     is_alone = not (statement.prev_named_sibling or statement.next_named_sibling)
     yield statement.byte_range, code if is_alone else f"{{\n{indent}{code}\n{indent}}}"
@@ -59,4 +70,5 @@ def _inlined(statement: Node, helpers: Mapping[str, Node]) -> Iterator[Replaceme
 def with_helpers_inlined(code: bytes, body: Node, helpers: Mapping[str, Node]) -> bytes:
     statements = (one for one in descendants(body) if one.type == "expression_statement")
     edits = [edit for statement in statements for edit in _inlined(statement, helpers)]
-    return with_replaced(code, edits) if len(edits) <= _MOST_CALLS else code
+    are_apart = all(first[0][1] <= second[0][0] for first, second in pairwise(edits))
+    return with_replaced(code, edits) if are_apart and len(edits) <= _MOST_CALLS else code

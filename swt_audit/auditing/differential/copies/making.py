@@ -112,9 +112,9 @@ class Copy:
     def changed(self, change: InputChange) -> Iterator["Copy"]:
         """Yields the copy with this further change, if its syntax stays whole."""
         code = with_replaced(self.code, ((span, change.new) for span in change.spans))
+        code = code if change.new else without_unused(self.original.path, code)
         if self.original.parsed(code) and not _BAD_ESCAPE.search(change.new):
-            is_cut = not change.new
-            yield replace(self, code=without_unused(self.original.path, code) if is_cut else code)
+            yield replace(self, code=code)
 
     def reasserted(self, message: str) -> Iterator["Copy"]:
         """Yields versions that expect what this message of a failure says the code gave."""

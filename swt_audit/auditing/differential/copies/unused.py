@@ -54,8 +54,9 @@ def _is_read(name: Node, binding: Node) -> bool:
 def _has_no_effect(binding: Node, name: Node) -> bool:
     value = binding.named_children[-1]
     is_function = text_of(value).startswith("func(")
+    waits = re.search(r"<-|\bawait\b|\+\+|--", text_of(value))
     has_call = any("call" in one.type or "new_" in one.type for one in descendants(value))
-    return is_function or is_expected_name(text_of(name)) or not has_call
+    return is_function or not (waits or (has_call and not is_expected_name(text_of(name))))
 
 
 def _declares_none(binding: Node) -> bool:
@@ -78,7 +79,9 @@ def _edits(code: bytes, root: Node, is_go: bool) -> Iterator[Replacement]:
             statement = node.parent if is_part and node.parent else node
             is_alone = node.type in _DECLARATIONS or len(node.named_children[0].children) == 1
             is_alone &= not (is_part and statement.named_children[1:])
-            is_held = _scope(statement).type.endswith("block") and node.type != "range_clause"
+            is_held = statement.parent and statement.parent.type.endswith(
+                ("block", "statement_list")
+            )
             if is_alone and is_held and _has_no_effect(node, name):
                 yield whole_lines(code, statement), ""
             elif is_go:
