@@ -53,6 +53,13 @@ def _loads_modules(command: TestCommand) -> bool:
     return command.argv[0] == "vitest" or "experimental-vm-modules" in options
 
 
+def _quiet(command: TestCommand) -> TestCommand:
+    """Saves Jest the time to map each failure's stack to its source, which nobody reads here."""
+    program, *others = command.argv
+    options = ["--noStackTrace", "--silent"] if program == "jest" else []
+    return replace(command, argv=[program, *options, *others])
+
+
 def in_groups(dialect: Dialect, run: TestRun, plain: SchemaRun) -> SchemaRun:
     """Returns the run with its mutants in groups, if its runner allows that."""
     paths = [path for path in run.trial.files if path in run.files]
@@ -74,7 +81,7 @@ def in_groups(dialect: Dialect, run: TestRun, plain: SchemaRun) -> SchemaRun:
         copies = {_copy_of(path, n): (n, path) for n in mutants for path in paths}
         own = replace(run, trial=replace(trial, files=list(copies)), files=files)
         # The copies may use the same ports and files.
-        return Group(mutants, list(test_commands(own, is_serial=True)), copies)
+        return Group(mutants, list(map(_quiet, test_commands(own, is_serial=True))), copies)
 
     return replace(
         plain,
