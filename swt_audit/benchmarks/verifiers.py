@@ -10,7 +10,7 @@ from pathlib import Path
 from swt_audit.benchmarks.task import Task, Verifier
 from swt_audit.source.changes import read_folder
 from swt_audit.source.patches.headers import mentioned_paths
-from swt_audit.source.paths import shared_depth
+from swt_audit.source.paths import nearest
 from swt_audit.source.roles import (
     has_test_name,
     is_code,
@@ -68,13 +68,6 @@ def has_python_tests(task: Task) -> bool:
     return not task.test_command or all(map(str.isidentifier, listed))
 
 
-def _nearest(paths: list[str], others: list[str]) -> list[str]:
-    """Returns the paths that share the most folders with one of the others."""
-    depths = {path: shared_depth(path, others) for path in paths}
-    most = max(depths.values(), default=0)
-    return [path for path in paths if depths[path] == most]
-
-
 def language_of_patches(task: Task) -> str | None:
     """Returns the language of the task's tests or, if those are data, of the fixed code near them.
 
@@ -84,7 +77,7 @@ def language_of_patches(task: Task) -> str | None:
         return "python"
     tests, fixed = (sorted(mentioned_paths(patch)) for patch in (task.test_patch, task.patch))
     named = [path for path in tests if has_test_name(path) or is_other_languages_test(path)]
-    code = named or _nearest(list(filter(is_code, fixed)), tests) or list(filter(is_code, tests))
+    code = named or nearest(list(filter(is_code, fixed)), tests) or list(filter(is_code, tests))
     return Counter(map(language_of_file, code)).most_common(1)[0][0] if code else None
 
 

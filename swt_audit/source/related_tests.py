@@ -10,7 +10,7 @@ from more_itertools import roundrobin
 
 from swt_audit.source.grammars import has_grammar, names_around
 from swt_audit.source.patches.edits import EditedTree
-from swt_audit.source.paths import shared_depth
+from swt_audit.source.paths import nearest
 from swt_audit.source.python_source import text_of
 from swt_audit.source.trees import Tree
 
@@ -62,14 +62,11 @@ def tests_mentioning(tree: Tree, files: Sequence[str], names: set[str]) -> list[
 def tests_beside(paths: Sequence[str], files: Sequence[str]) -> list[str]:
     """Returns the test files that are nearest to each of the paths' folders in turn."""
 
-    def nearest(path: str) -> list[str]:
-        depths = {file: shared_depth(file, [path]) for file in files}
-        most = max(depths.values(), default=0)
-        own = [file for file in depths if depths[file] == most]
-        return sorted(own, key=lambda file: file.count("/") != path.count("/"))
+    def beside(path: str) -> list[str]:
+        return sorted(nearest(files, [path]), key=lambda file: file.count("/") != path.count("/"))
 
     one_each = {posixpath.dirname(path): path for path in paths if has_grammar(path)}
-    return list(dict.fromkeys(roundrobin(*map(nearest, one_each.values()))))
+    return list(dict.fromkeys(roundrobin(*map(beside, one_each.values()))))
 
 
 def cost_of_tests(file: str) -> int:

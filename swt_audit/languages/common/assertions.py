@@ -38,10 +38,14 @@ def _last_called(node: Node) -> str:
     return re.split(r"\W+", text_of(node.child_by_field_name("function")))[-1]
 
 
+def are_like_calls(one: Node, other: Node) -> bool:
+    """Whether both call one function. Of two hashes, say, a test demands only their relation."""
+    return _last_called(one) == _last_called(other) != ""
+
+
 def compared(usual: Node, other: Node, relation: str = "({} == {})") -> str:
     """Returns the code of what an assertion of equality checks."""
-    # Of two hashes, say, a test demands only that they are equal.
-    if _last_called(usual) and _last_called(usual) == _last_called(other):
+    if are_like_calls(usual, other):
         return relation.format(text_of(usual), text_of(other))
     return text_of(_actual(usual, other))
 
@@ -63,9 +67,10 @@ def checked_in(condition: Node) -> Iterator[str]:
     elif left and right and text_of(right) == "nil":
         yield f"{text_of(left)} == nil"
     elif left and right and text_of(operator) in _EQUALITIES:
-        actual = _actual(left, right)
-        is_relation = compared(left, right) != text_of(actual)
-        yield from [f"({text_of(condition)})"] if is_relation else checked_in(actual)
+        if are_like_calls(left, right):
+            yield f"({text_of(condition)})"
+        else:
+            yield from checked_in(_actual(left, right))
     elif _EQUALS.fullmatch(callee) and given[1:]:
         yield compared(given[0], given[1], callee + "({}, {})")
     elif operator:  # of a bound or a tolerance, only whether it holds is demanded
@@ -76,8 +81,7 @@ def checked_in(condition: Node) -> Iterator[str]:
 
 def on_lines(statement: Node, statements: Sequence[str]) -> str:
     """Returns code that takes the statement's place, with each of these on a line."""
-    indent = "\t" if statement.type == "if_statement" else " "
-    return f"\n{indent * statement.start_point.column}".join(statements)
+    return f"\n{' ' * statement.start_point.column}".join(statements)
 
 
 class Assertions(ABC):

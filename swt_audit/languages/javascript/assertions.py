@@ -7,6 +7,7 @@ from tree_sitter import Node
 
 from swt_audit.languages.common.assertions import (
     Assertions,
+    are_like_calls,
     arguments_of,
     checked_in,
     compared,
@@ -28,7 +29,7 @@ _HAS_WORDING = re.compile(r'(?i)"\w*(message|msg|error|stack|warn)\w*":')
 
 def _of_expect(statement: Node) -> list[str]:
     calls = [one for one in descendants(statement) if one.type == "call_expression"]
-    first = next(one for one in calls if text_of(one).startswith("expect(") and _is_plain(one))
+    first = next(one for one in calls if text_of(one.child_by_field_name("function")) == "expect")
     if not (given := arguments_of(first)):
         return []
     value, matcher = text_of(given[0]), text_of(statement).removeprefix(text_of(first)).lstrip()
@@ -43,12 +44,9 @@ def _of_expect(statement: Node) -> list[str]:
         return []
     # The grammar reads `expect(a).to.be.true` as no further call.
     others = arguments_of(calls[0]) if calls[0] != first else []
-    is_relation = others and (both := compared(given[0], others[0], _ALIKE)) != text_of(others[0])
-    return [both if is_relation else value]
-
-
-def _is_plain(call: Node) -> bool:
-    return text_of(call.child_by_field_name("function")) == "expect"
+    if others and are_like_calls(given[0], others[0]):
+        return [_ALIKE.format(value, text_of(others[0]))]
+    return [value]
 
 
 def _of_assert(call: Node) -> list[str]:
